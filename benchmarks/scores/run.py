@@ -1,24 +1,25 @@
-"""Raises a score with --propose-fix and with GEPA, on the same rows, and measures both on unseen ones.
+"""Raises scores with --propose-fix and with GEPA, on the same rows, and measures both on unseen ones.
 
-python benchmarks/scores/run.py banking77-train.csv --url http://127.0.0.1:8080/v1
-python benchmarks/scores/run.py BIG-Bench-Hard/bbh/sports_understanding.json --url ...
+python benchmarks/scores/run.py --banking77 train.csv --bbh BIG-Bench-Hard/bbh --url http://127.0.0.1:8080/v1
 
 GEPA trains on our learning rows and validates on our choosing rows. A run that is stopped resumes.
 """
 
 import argparse
-import csv
 import json
-import random
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
+from tasks import DEVELOPMENT, FACET, GEPA_CALLS, REPORTED, write_project
+
 from pytest_promptspec.datasets.scoring import score_rows
 from pytest_promptspec.engine.engine import Engine
+from pytest_promptspec.evidence.paired import Flips
 from pytest_promptspec.fix.scores.rows import Goal, Parts
 from pytest_promptspec.suites.project import Project
 from pytest_promptspec.targets.series import Series
@@ -28,70 +29,26 @@ sys.path.append(str(Path(__file__).parents[1] / "fix"))
 from peer import REFLECTION
 from server import OutOfTime, Recorder, serve
 
-FACET = "instructions/task"
-INTENTS = 10
-SETTINGS = """\
-[tool.promptspec]
-model = "assistant"
-fixer = "writer"
-
-[tool.promptspec.models.assistant]
-name = "any"
-base_url = "URL"
-concurrency = 1
-params = { temperature = 0, max_tokens = 24, stop = ["\\n"] }
-
-[tool.promptspec.models.writer]
-name = "any"
-base_url = "URL"
-small = SMALL
-"""
-SUITE = "prompt: {instruction: task}\ndataset: {file: rows.json, require: {accuracy: 1}}\n"
-
-
-def read_task(file, count):
-    """The starting prompt, and rows drawn with a fixed seed. Of banking77, the file's first intents."""
-    lots = random.Random(0)
-    if file.suffix == ".json":
-        examples = lots.sample(json.loads(file.read_bytes())["examples"], count)
-        rows = [(each["input"], each["target"]) for each in examples]
-        return "Answer the question. Reply with the answer alone.\n", rows
-    with file.open(encoding="utf-8", newline="") as lines:
-        every = [(each["text"], each["category"]) for each in csv.DictReader(lines)]
-    intents = list(dict.fromkeys(intent for _, intent in every))[:INTENTS]
-    own = ([row for row in every if row[1] == intent] for intent in intents)
-    rows = [row for some in own for row in lots.sample(some, count // INTENTS)]
-    prompt = (
-        f"Classify a bank customer's message. Reply with one intent alone.\nIntents: {', '.join(intents)}.\n"
-    )
-    return prompt, rows
-
-
-def write_project(root, prompt, rows, url, small):
-    files = {
-        "pyproject.toml": SETTINGS.replace("URL", url).replace("SMALL", json.dumps(small)),
-        f"facets/{FACET}.md": prompt,
-        "suites/task.yaml": SUITE,
-        "suites/rows.json": json.dumps([{"input": text, "expected": answer} for text, answer in rows]),
-    }
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text, "utf-8")
-
 
 class Task:
     """It is GEPA's adapter too."""
 
     propose_new_texts = None
 
-    def __init__(self, engine):
-        self.engine, self.project = engine, engine.project
+    def __init__(self, engine, recorder):
+        self.engine, self.project, self.recorder = engine, engine.project, recorder
         (self.dataset,) = self.project.suite("suites/task.yaml").datasets
         self.parts = Parts.of(self.dataset, self.dataset.by_id, Goal({}, ()))
+        self.prompt = self.project.library[FACET]
 
     def score(self, rows, prompt):
         library = self.project.library.with_texts({FACET: prompt.replace("{{", "{ {")})
-        return self.engine.wait(score_rows(self.engine, self.dataset, rows, library, Series.fresh()))
+        score = self.engine.wait(score_rows(self.engine, self.dataset, rows, library, Series.fresh()))
+        if self.recorder.out_of_time:
+            raise OutOfTime
+        if score.errored:
+            raise RuntimeError(score.errored[0].reason)
+        return score
 
     def evaluate(self, batch, candidate, capture_traces=False):
         import gepa
@@ -113,22 +70,22 @@ class Task:
         return dict.fromkeys(components_to_update, eval_batch.trajectories)
 
 
-def with_promptspec(task, recorder):
-    """The patch is taken even where its gain could be chance, as GEPA's is. `outcome` says which it was."""
+def with_promptspec(task):
+    """The finished patch is taken whatever the unseen rows said of it, so they choose nothing."""
     root, command = task.project.root, [sys.executable, "-m", "pytest", "--propose-fix"]
     run = subprocess.run(command, cwd=root, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    if recorder.out_of_time:
+    if task.recorder.out_of_time:
         raise OutOfTime
-    if (patch := root / ".promptspec/fix.patch").exists():
-        subprocess.run(["git", "apply", patch], cwd=root, check=True)
     (history,) = (json.loads(file.read_bytes()) for file in root.glob(".promptspec/fixes/*.json"))
+    if measured := [each for one in history["rounds"] for each in one["candidates"] if each["gain"]]:
+        subprocess.run(["git", "apply"], input=measured[0]["diff"] + "\n", text=True, cwd=root, check=True)
     unseen = {row.input for row in task.parts.unseen}
     on_unseen = sum(
-        n for text, n in recorder.seen.items() if json.loads(text)["messages"][-1]["content"] in unseen
+        n for text, n in task.recorder.seen.items() if json.loads(text)["messages"][-1]["content"] in unseen
     )
     return {
         "prompt": (root / f"facets/{FACET}.md").read_text("utf-8"),
-        "calls": recorder.calls - on_unseen,
+        "calls": task.recorder.calls - on_unseen,
         "calls on unseen rows": on_unseen,
         "outcome": history["outcome"],
         "output": run.stdout,
@@ -136,70 +93,108 @@ def with_promptspec(task, recorder):
     }
 
 
-def with_gepa(task, recorder, prompt, budget):
+def with_gepa(task):
     import gepa
 
     def reflect(text):
-        reply = recorder.complete({"messages": [{"role": "user", "content": text}], **REFLECTION})
+        reply = task.recorder.complete({"messages": [{"role": "user", "content": text}], **REFLECTION})
         return reply["choices"][0]["message"]["content"]
 
     result = gepa.optimize(
-        seed_candidate={FACET: prompt},
+        seed_candidate={FACET: task.prompt},
         trainset=list(task.parts.learning),
         valset=list(task.parts.choosing),
         adapter=task,
         reflection_lm=reflect,
-        stop_callbacks=lambda _: recorder.calls >= budget,
+        stop_callbacks=lambda _: task.recorder.calls >= GEPA_CALLS,
         logger=SimpleNamespace(log=lambda _: None),
     )
-    return {"prompt": result.best_candidate[FACET], "calls": recorder.calls, "budget": budget}
+    prompt = result.best_candidate[FACET]
+    return {"prompt": prompt, "calls": task.recorder.calls, "validation": result.val_aggregate_scores}
 
 
-def attempt(tool, options, recorder, budget):
-    prompt, rows = read_task(options.data, options.rows)
+TOOLS = {"promptspec": with_promptspec, "gepa": with_gepa}
+TASKS = REPORTED | DEVELOPMENT
+
+
+def attempt(name, tool, options, recorder):
+    prompt, rows = TASKS[name].read(getattr(options, TASKS[name].source))
     with serve(recorder) as url, tempfile.TemporaryDirectory() as folder:
         write_project(Path(folder), prompt, rows, url, not options.capable)
         with Engine(Project.load(Path(folder))) as engine:
-            task = Task(engine)
-            found = (
-                with_gepa(task, recorder, prompt, budget)
-                if tool == "gepa"
-                else with_promptspec(task, recorder)
-            )
+            task = Task(engine, recorder)
+            found = TOOLS[tool](task)
             old, new = (task.score(task.parts.unseen, each) for each in (prompt, found["prompt"]))
-    flips, added = new.flips_since(old), len(words(found["prompt"])) - len(words(prompt))
-    scores = {"before": str(old.accuracy), "after": str(new.accuracy), "added words": added}
-    return scores | {"fixed": flips.fixed, "broken": flips.broken, "interval": flips.interval()} | found
+    return found | {
+        "added words": len(words(found["prompt"])) - len(words(prompt)),
+        "before": [row.passed for row in old.rows],
+        "after": [row.passed for row in new.rows],
+        "replies": [[was.expected, was.output, now.output] for was, now in new.pairs_with(old)],
+    }
+
+
+def result_of(name, tool, options, deadline):
+    """None if the time ran out."""
+    file = options.out / f"{name}.{tool}.json"
+    if not file.exists():
+        recorder = Recorder(options.url, options.out / "calls.db", deadline)
+        try:
+            file.write_text(json.dumps(attempt(name, tool, options, recorder), indent=1), "utf-8")
+        except OutOfTime:
+            print(f"{name}: out of time at call {recorder.calls} of {tool}. Run again to carry on.")
+            return None
+    return json.loads(file.read_bytes())
+
+
+def difference(old, new):
+    flips = Flips.of(zip(old, new, strict=True))
+    low, high = flips.interval()
+    return f"{100 * flips.difference:+.1f} points ({100 * low:+.1f} to {100 * high:+.1f})"
+
+
+def report(name, results):
+    print(name)
+    for tool, each in results.items():
+        old, new = each["before"], each["after"]
+        notes = {key: each[key] for key in ("added words", "calls", "calls on unseen rows") if key in each}
+        scores = f"{sum(old)} -> {sum(new)} of {len(old)}, {difference(old, new)}"
+        print(f"  {tool}: {scores}", *(f"{key} {n}" for key, n in notes.items()), sep="; ")
+    if len(results) == len(TOOLS):
+        print("  promptspec less gepa:", difference(results["gepa"]["after"], results["promptspec"]["after"]))
+
+
+def together(results):
+    """The tasks as one. Adding joins the lists of rows, and sums the counts."""
+    return {
+        key: sum((each[key] for each in results[1:]), results[0][key])
+        for key in ("before", "after", "added words", "calls")
+    }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument(
-        "data", type=Path, help="banking77's CSV file, or a task's JSON file of BIG-Bench Hard"
-    )
+    parser.add_argument("--banking77", type=Path, help="its file train.csv")
+    parser.add_argument("--bbh", type=Path, help="the folder bbh of BIG-Bench Hard")
     parser.add_argument("--url", required=True, help="an OpenAI-style endpoint that needs no key")
     parser.add_argument("--capable", action="store_true", help="the model is no small one")
-    parser.add_argument("--rows", type=int, default=150)
-    parser.add_argument("--gepa-calls", type=int, help="default: twice ours")
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(REPORTED))
+    parser.add_argument("--tools", nargs="+", choices=TOOLS, default=list(TOOLS))
     parser.add_argument("--seconds", type=float, default=1e9, help="stop after this; run again to resume")
     parser.add_argument("--out", type=Path, default=Path(".promptspec/scores-benchmark"))
     options = parser.parse_args()
-    if not options.data.is_file():
-        parser.error(f"{options.data} is absent. The data is not part of this project.")
+    for source in {TASKS[name].source for name in options.tasks}:
+        if not (path := getattr(options, source)) or not path.exists():
+            parser.error(f"--{source} must name the data, which is not part of this project.")
     options.out.mkdir(parents=True, exist_ok=True)
-    deadline, budget = time.monotonic() + options.seconds, options.gepa_calls
-    for tool in ("promptspec", "gepa"):
-        name = f"gepa-{budget}" if tool == "gepa" else tool
-        file = options.out / f"{options.data.stem}-{options.rows}.{name}.json"
-        if not file.exists():
-            recorder = Recorder(options.url, options.out / "calls.db", deadline)
-            try:
-                file.write_text(json.dumps(attempt(tool, options, recorder, budget), indent=1), "utf-8")
-            except OutOfTime:
-                sys.exit(f"Out of time at call {recorder.calls} of {tool}. Run the same command to carry on.")
-        result = json.loads(file.read_bytes())
-        budget = budget or 2 * result["calls"]
-        print(tool, {key: result[key] for key in result if key not in ("prompt", "output", "history")})
+    deadline = time.monotonic() + options.seconds
+    runs = [(name, tool) for name in options.tasks for tool in options.tools]
+    with ThreadPoolExecutor(len(runs)) as pool:
+        results = dict(zip(runs, pool.map(lambda run: result_of(*run, options, deadline), runs), strict=True))
+    for name in options.tasks:
+        report(name, {tool: each for tool in options.tools if (each := results[name, tool])})
+    if not all(results.values()):
+        sys.exit(1)
+    report("all", {tool: together([results[name, tool] for name in options.tasks]) for tool in options.tools})
 
 
 if __name__ == "__main__":
