@@ -398,7 +398,7 @@ def test_bad_arguments_are_refused_before_any_call(shop, server, arguments, mess
     result.stderr.fnmatch_lines([message])
 
 
-def test_the_benchmark_counts_catches_and_false_alarms(shop, server, fixer, monkeypatch, capsys):
+def test_the_benchmark_counts_catches_and_false_alarms(shop, server, fixer, monkeypatch):
     from benchmarks.draft import run
 
     monkeypatch.setenv("OPENAI_API_KEY", "sk-only-for-loopback")
@@ -413,7 +413,7 @@ def test_the_benchmark_counts_catches_and_false_alarms(shop, server, fixer, monk
     prompt = {"id": "p", "sha256": digest, "lines": [1, 2], "versions": versions}
     shop.write("edits.yaml", json.dumps({"prompts": [prompt]}))
     options = "--work work --airline policy.md --edits edits.yaml --model openai:main"
-    monkeypatch.setattr(sys, "argv", ["run.py", "p", *options.split()])
-    run.main()
-    score = json.loads(capsys.readouterr().out.splitlines()[-1].removeprefix("draft "))
-    assert (score["caught"], score["red on rewordings"]) == ("1 of 2", "0 of 1")
+    command = [sys.executable, run.__file__, "development", *options.split()]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == (
+        "draft, p: 1 cases, 0 red unedited; caught 1 of 2; on rewordings 0 of 1 red, 0 steadily\n"
+    )
