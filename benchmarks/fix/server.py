@@ -13,7 +13,16 @@ from collections import Counter
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-SAMPLING = ("messages", "temperature", "max_tokens", "top_p", "stop", "response_format")
+SAMPLING = (
+    "messages",
+    "temperature",
+    "max_tokens",
+    "top_p",
+    "stop",
+    "response_format",
+    "logprobs",
+    "top_logprobs",
+)
 
 
 class OutOfTime(BaseException):
@@ -41,15 +50,17 @@ class Recorder:
             # At temperature 0 a request has one reply, so the model is asked for it once.
             number = 1 if request.get("temperature") == 0 else self.seen[text]
             key = hashlib.sha256(f"{self.purpose} {number} {text}".encode()).hexdigest()
-            if not self._recorded(key):
-                self._call(key, request)
-            reply = self._recorded(key)
             self.calls += 1
+        if not self._recorded(key):
+            self._call(key, request)
+        reply = self._recorded(key)
+        with self.lock:
             self.tokens += reply["usage"]["total_tokens"]
         return reply
 
     def _recorded(self, key):
-        row = self.record.execute("select reply from calls where key = ?", [key]).fetchone()
+        with self.lock:
+            row = self.record.execute("select reply from calls where key = ?", [key]).fetchone()
         return row and json.loads(row[0])
 
     def _call(self, key, request):
@@ -61,7 +72,9 @@ class Recorder:
         post = urllib.request.Request(f"{self.upstream}/chat/completions", data, headers)
         with urllib.request.urlopen(post) as response:
             reply = response.read().decode()
-        self.record.execute("insert or ignore into calls values (?, ?, ?)", [key, json.dumps(request), reply])
+        with self.lock:
+            row = [key, json.dumps(request), reply]
+            self.record.execute("insert or ignore into calls values (?, ?, ?)", row)
 
 
 @contextmanager
@@ -85,7 +98,10 @@ def serve(recorder):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 128
+
+    with Server(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}/v1"
