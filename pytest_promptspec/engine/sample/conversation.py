@@ -13,6 +13,7 @@ from pytest_promptspec.prompts.prompt import Message
 from pytest_promptspec.runtime.user_code import in_thread
 from pytest_promptspec.suites.case import Case, user_message
 from pytest_promptspec.targets.calling.caller import Caller
+from pytest_promptspec.targets.notices import refuse_notice
 from pytest_promptspec.targets.reply import CaseName, Reply, Request, total_of
 from pytest_promptspec.targets.series import ORDINARY, Series
 
@@ -126,7 +127,14 @@ class Conversation:
         settings = self.case.model.settings
         edits = self.workspace if settings.works_in_workspace else None
         may_be_stored = edits and not settings.is_recorded  # A recorded program always runs.
-        reply = await self.caller.call(self.case.model, request, _has_files if may_be_stored else None)
+
+        def accept(reply: Reply) -> None:
+            expected = (text for each in self.case.assertions for text in each.check.expected_texts)
+            refuse_notice(reply, request, expected)
+            if may_be_stored and reply.replayed and reply.workspace_changes is None:
+                raise SampleError("its changes to the workspace were not stored.")
+
+        reply = await self.caller.call(self.case.model, request, accept)
         self.calls += 1
         if edits:
             if reply.replayed and may_be_stored:
@@ -192,11 +200,6 @@ def _joined(replies: Sequence[Reply], text: str) -> Reply:
         replayed=all(each.replayed for each in replies),
         **{name: total_of(replies, name) for name in ("input_tokens", "output_tokens", "cost", "latency_ms")},
     )
-
-
-def _has_files(reply: Reply) -> None:
-    if reply.replayed and reply.workspace_changes is None:
-        raise SampleError("its changes to the workspace were not stored.")
 
 
 def _assistant_message(reply: Reply) -> Message:

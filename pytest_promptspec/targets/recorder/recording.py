@@ -22,6 +22,7 @@ from pytest_promptspec.targets.calling.budget import CAP_NAMES
 from pytest_promptspec.targets.calling.caller import Caller
 from pytest_promptspec.targets.endpoints.target import connection_class
 from pytest_promptspec.targets.model import Model
+from pytest_promptspec.targets.notices import refuse_notice
 from pytest_promptspec.targets.recorder import answers, identity, swapping
 from pytest_promptspec.targets.recorder.destinations import Destinations
 from pytest_promptspec.targets.recorder.diverting import DESTINATION, MODEL_PATH
@@ -256,6 +257,7 @@ class Recording:
 
     async def _call(self, model: Model, request: Request) -> Reply:
         def accept(reply: Reply) -> None:
+            refuse_notice(reply, request)
             if reply.replayed and not (
                 len(reply.volatile) == len(request.volatile)
                 and can_be_renamed(f"{reply.text} {reply.tool_calls}", reply.volatile, request.volatile)
