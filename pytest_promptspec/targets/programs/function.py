@@ -92,7 +92,7 @@ async def call_function(
     arguments, keywords = _arguments(parameters, request)
     offered = {"library": request.library, "workspace": workspace, "tools": user_code.copied(request.tools)}
     keywords |= {key: value for key, value in offered.items() if key in parameters}
-    with diverted(request.recorder):
+    async with diverted(request.recorder):
         call = user_code.call(name, function, *arguments, **keywords)
         if request.recorder:
             # An async function may block, and the engine's loop must stay free to answer its calls.

@@ -1,8 +1,7 @@
 """Sends a Python function's calls to the recorder, whenever its client was built and wherever it points.
 
-The samples of a function share one process, so no environment variable can tell them apart. A context
-variable can. The HTTP libraries under the providers' SDKs are wrapped to read it, and the threads and
-processes that the app starts inherit it. Outside `diverted`, the wrappers change nothing.
+The HTTP libraries under the providers' SDKs are wrapped to ask `callers` which sample is calling, and the
+threads and processes that the app starts inherit that. Outside `diverted`, the wrappers change nothing.
 """
 
 import functools
@@ -12,19 +11,18 @@ import os
 import re
 import subprocess
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from contextlib import asynccontextmanager, suppress
 from typing import Any
+
+from pytest_promptspec.targets.recorder.callers import current_address, inheriting, note_call, running
 
 DESTINATION = "x-promptspec-destination"
 """The header that holds the address which the app was calling."""
 MODEL_PATH = re.compile(r"/(chat/completions|responses|messages|embeddings)/?$")
 _MODEL_KEY = re.compile(rb'"model"\s*:')
 
-_address: ContextVar[str] = ContextVar("promptspec_recorder", default="")
-_running: list[str] = []
 _installing = threading.Lock()
 
 
@@ -42,35 +40,17 @@ def variables(address: str, environment: Mapping[str, str]) -> dict[str, str]:
     return pointed
 
 
-@contextmanager
-def diverted(address: str) -> Iterator[None]:
+@asynccontextmanager
+async def diverted(address: str) -> AsyncIterator[None]:
     """Model calls that are made inside it go to `address`. An empty one diverts nothing."""
     if not address:
         yield
         return
     with _installing:
         _install()
-    _running.append(address)
-    try:
-        with _as_sample(address):
-            yield
-    finally:
-        _running.remove(address)
-
-
-@contextmanager
-def _as_sample(address: str) -> Iterator[None]:
-    token = _address.set(address)
-    try:
+    with running(address) as run:
         yield
-    finally:
-        _address.reset(token)
-
-
-def _current() -> str:
-    """A thread may outlive the sample that started it. It can then work only for one that runs alone."""
-    address, running = _address.get(), list(_running)
-    return running[0] if address and len(running) == 1 and address not in running else address
+    await run.require_own_calls()
 
 
 def _names_a_model(path: str, body: Any) -> bool:
@@ -110,6 +90,7 @@ def _wrap_httpx(httpx: Any) -> None:
                 return self._usual.handle_request(request)
             answer = direct.handle_request(redirected(request, body, self._address))
             content = httpx.ByteStream(answer.read())
+            note_call()
             return httpx.Response(answer.status_code, headers=answer.headers, stream=content)
 
         async def handle_async_request(self, request: Any) -> Any:
@@ -119,13 +100,14 @@ def _wrap_httpx(httpx: Any) -> None:
             async with httpx.AsyncHTTPTransport(verify=False) as once:
                 answer = await once.handle_async_request(redirected(request, body, self._address))
                 content = httpx.ByteStream(await answer.aread())
+            note_call()
             return httpx.Response(answer.status_code, headers=answer.headers, stream=content)
 
     def wrap(client: Any) -> None:
         choose = client._transport_for_url
 
         def transport_for_url(self: Any, url: Any) -> Any:
-            usual, address = choose(self, url), _current()
+            usual, address = choose(self, url), current_address()
             # A mock, or an app that is served inside the process, is no provider.
             is_local = re.search("Mock|SGI|TestClient", type(usual).__name__)
             is_ours = address and MODEL_PATH.search(url.path) and not is_local
@@ -141,35 +123,29 @@ def _wrap_requests(adapter: Any) -> None:
     usual, direct = adapter.send, adapter()
 
     def send(self: Any, request: Any, *arguments: Any, **keywords: Any) -> Any:
-        address, path = _current(), request.path_url.partition("?")[0]
+        address, path = current_address(), request.path_url.partition("?")[0]
         if not (address and MODEL_PATH.search(path) and _names_a_model(path, request.body)):
             return usual(self, request, *arguments, **keywords)
         redirected = request.copy()
         redirected.url, redirected.headers[DESTINATION] = address, request.url
-        return usual(direct, redirected)
+        answer = usual(direct, redirected)
+        note_call()
+        return answer
 
     adapter.send = send
-
-
-def _inheriting(function: Callable[..., Any], address: str) -> Callable[..., Any]:
-    def run(*arguments: Any, **keywords: Any) -> Any:
-        with _as_sample(address):
-            return function(*arguments, **keywords)
-
-    return run
 
 
 def _wrap_threads() -> None:
     start_thread, submit_work = threading.Thread.start, ThreadPoolExecutor.submit
 
     def start(self: Any) -> None:
-        if address := _address.get():
-            self.run = _inheriting(self.run, address)
+        if current_address():
+            self.run = inheriting(self.run)
         start_thread(self)
 
     def submit(self: Any, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         # Even with no address, since the pool's thread has that of the sample which started it.
-        return submit_work(self, _inheriting(function, _address.get()), *arguments, **keywords)
+        return submit_work(self, inheriting(function), *arguments, **keywords)
 
     threading.Thread.start = start  # type: ignore[method-assign]
     ThreadPoolExecutor.submit = submit  # type: ignore[method-assign]
@@ -181,7 +157,7 @@ def _wrap_processes() -> None:
 
     @functools.wraps(usual)
     def start(*arguments: Any, **keywords: Any) -> None:
-        if not (address := _current()):
+        if not (address := current_address()):
             return usual(*arguments, **keywords)
         call = signature.bind(*arguments, **keywords)
         given = os.environ if call.arguments.get("env") is None else call.arguments["env"]

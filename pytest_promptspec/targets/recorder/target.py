@@ -13,6 +13,7 @@ from pytest_promptspec.targets.calling.caller import Caller
 from pytest_promptspec.targets.calling.limiter import Limiter
 from pytest_promptspec.targets.model import CommandSettings
 from pytest_promptspec.targets.placeholders import Values, placeholders_in, read_variables
+from pytest_promptspec.targets.recorder.callers import ONE_AT_A_TIME
 from pytest_promptspec.targets.recorder.destinations import Destinations
 from pytest_promptspec.targets.recorder.diverting import variables
 from pytest_promptspec.targets.recorder.recording import App, Recording
@@ -104,8 +105,8 @@ class RecordedTarget(Target):
         if recording.calls or self._server.strays == strays_before:
             return None
         return SampleError(
-            "the app called in the name of a sample that had ended. If it hands its calls to one thread, set"
-            f' concurrency = 1 for the model "{self.model.alias}". A process must end with its sample.'
+            f"the app called in the name of a sample that had ended. {ONE_AT_A_TIME}"
+            " A command's processes must end with its sample."
         )
 
     async def _run(self, request: Request, recording: Recording, started: float) -> Reply:

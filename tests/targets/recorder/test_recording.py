@@ -307,3 +307,67 @@ def test_an_inner_prompt_is_traced_and_stored_once(shop, app):
         ("system", "app.py", n) for n in (3, 4, 5)
     ]
     assert shop.read("report.json").count("bike shop in Leeds") == 1
+
+
+SHARED_THREAD = """
+    import queue, threading
+    jobs, started, together = queue.Queue(), [], threading.Barrier(3, timeout=30)
+
+    def work():
+        for question, answers in iter(jobs.get, None):
+            answers.put(%s)
+
+    def answer(question):
+        if not together.wait():
+            threading.Thread(target=work, daemon=True).start()
+        jobs.put((question, answers := queue.Queue()))
+        said = answers.get()
+        together.wait()  # The sample that started the thread is still there when the others are served.
+        return said
+"""
+SHARED_TASK = """
+    import asyncio
+    jobs, started, together = asyncio.Queue(), [], asyncio.Barrier(3)
+
+    async def work():
+        while job := await jobs.get():
+            job[1].set_result(say(job[0]))
+
+    async def answer(question):
+        if not await together.wait():
+            started.append(asyncio.create_task(work()))
+        await jobs.put((question, reply := asyncio.Future()))
+        await reply
+        await together.wait()
+        return reply.result()
+"""
+IN_A_POOL = "__import__('concurrent.futures').futures.ThreadPoolExecutor().submit(say, question).result()"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [SHARED_THREAD % "say(question)", SHARED_THREAD % IN_A_POOL, SHARED_TASK],
+    ids=["thread", "dispatcher", "task"],
+)
+def test_the_calls_of_all_samples_are_not_booked_to_one(shop, app, source):
+    app(source)
+    result = shop.pytest("--repeat", "3", "--prompt-concurrency", "3")
+    assert result.ret == 1
+    result.stdout.fnmatch_lines(["*set concurrency = 1*"])
+
+
+def test_one_event_loop_for_all_samples_keeps_them_apart(shop, app, report):
+    app("""
+        import asyncio, threading
+        loop, together = asyncio.new_event_loop(), threading.Barrier(3, timeout=30)
+
+        async def work(question):
+            return say(question)
+
+        def answer(question):
+            if not together.wait():
+                threading.Thread(target=loop.run_forever, daemon=True).start()
+            return asyncio.run_coroutine_threadsafe(work(question), loop).result()
+    """)
+    case = report("--repeat", "3", "--prompt-concurrency", "3")["brakes"]
+    assert (case["status"], [len(each["inner_calls"]) for each in case["samples"]]) == ("passed", [1] * 3)
