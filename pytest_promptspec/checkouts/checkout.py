@@ -3,11 +3,18 @@
 import json
 import os
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Protocol
 
-from pytest_promptspec.checkouts.contents import Differences, Repository, VersionError, has_content
+from pytest_promptspec.checkouts.contents import (
+    Differences,
+    Matches,
+    Repository,
+    VersionError,
+    has_content,
+    was_read,
+)
 from pytest_promptspec.checkouts.folder import Folder
 from pytest_promptspec.secrets import current_environment
 
@@ -105,9 +112,9 @@ class Checkout:
         for name in changed_prompts or others:
             if name in read or (self._differences[name] is not None and self._folder.was_read(name)):
                 return None
-        for name in self._repository.ignored_copies if self._differences else ():
+        for name, _ in self._ignored_files_read() if self._differences else ():
             is_settings = os.path.basename(name).startswith(".") or ".egg-info/" in name
-            if not is_settings and self._folder.was_read(name):
+            if not is_settings:
                 return f"it read no changed file, but {name}, which git ignores and may be built from one"
         if changed_prompts and not self._logged("python"):
             return f"it was not seen to read the old {changed_prompts[0]}"
@@ -119,15 +126,20 @@ class Checkout:
             self._folder.remove_bytecode(name)
             self._folder.mark_unread(name)
 
-    def build_read_in_place_of(
-        self, watched: Collection[Path], matches: Callable[[bytes], bool]
-    ) -> str | None:
+    def build_read_in_place_of(self, watched: Collection[Path], matches: Matches) -> str | None:
         """An ignored file that was read, though none of the `watched` was."""
-        was_read = self._folder.was_read
-        if any(map(was_read, self._names_of(watched))):
+        if any(map(self._folder.was_read, self._names_of(watched))):
             return None
-        read = filter(was_read, self._repository.ignored_copies)
-        return next((name for name in read if has_content(self.top / name, matches)), None)
+        return next((name for name, file in self._ignored_files_read() if has_content(file, matches)), None)
+
+    def _ignored_files_read(self) -> Iterator[tuple[str, str]]:
+        """Each one's name and its copy. A read of a copy that all checkouts share counts for each."""
+        repository = self._repository
+        for folder, names in (
+            (self._folder.path, repository.ignored_copies),
+            (repository.shared_store, repository.shared_copies),
+        ):
+            yield from ((name, file) for name in names if was_read(file := f"{folder}/{name}"))
 
     def _names_of(self, files: Collection[Path]) -> set[str]:
         paths = (os.path.relpath(os.path.realpath(each), self._repository.top) for each in files)

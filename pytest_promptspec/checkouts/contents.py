@@ -4,12 +4,14 @@ Paths start at the repository's top. Nothing here writes to the working tree or 
 """
 
 import filecmp
+import mmap
 import os
 import posixpath
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from pytest_promptspec.errors import SampleError
@@ -48,6 +50,8 @@ Content = str | Link | Edited | EmptyFolder
 """Text is the path of a file to copy."""
 Differences = Mapping[str, Content | None]
 """From the working tree. None stands for a file that the version lacks."""
+Matches = Callable[[mmap.mmap], bool]
+"""A question about a file's bytes, which may be too many to read into memory."""
 
 
 class Repository:
@@ -59,7 +63,9 @@ class Repository:
         self.linked: list[str] = []
         """What a checkout shares with the working tree: installed packages, and `large`."""
         self.large: list[str] = []
-        """The ignored entries that are too large to copy for each checkout, until `copy_large` has run."""
+        """The ignored entries that are too large to copy for each checkout."""
+        self.shared_store = ""
+        """Where `copy_large` has put the one copy of them."""
         self.ignored_copies: list[str] = []
         self.files = dict(self._listed(""))
 
@@ -92,19 +98,31 @@ class Repository:
 
     def copy_large(self, store: str) -> None:
         """Once, for all checkouts to link to. Through a link to the original, old code could damage it."""
-        while self.large:
-            path = self.large[-1]
+        for path in [each for each in self.large if each in self.linked]:
             original, copy = f"{self.top}/{path}", f"{store}/{path}"
-            if _is_over(original, *_FOR_ALL_CHECKOUTS, but=_WEIGHTS_AND_ARCHIVES):
-                del self.files[path]
-            else:
+            if path in self._shared:
                 os.makedirs(os.path.dirname(copy), exist_ok=True)
                 _copy(original, copy)
                 self.files[path] = Link(copy)
-            self.linked.remove(self.large.pop())
+            else:
+                del self.files[path]
+            self.linked.remove(path)
+        self.shared_store = store
 
-    def has_ignored_file(self, matches: Callable[[bytes], bool]) -> bool:
-        return any(has_content(Path(self.top, name), matches) for name in self.ignored_copies)
+    @cached_property
+    def _shared(self) -> list[str]:
+        """Those of `large` that are not too large to copy at all."""
+        limits, but = _FOR_ALL_CHECKOUTS, _WEIGHTS_AND_ARCHIVES
+        return [each for each in self.large if not _is_over(f"{self.top}/{each}", *limits, but=but)]
+
+    @cached_property
+    def shared_copies(self) -> list[str]:
+        """The files that `copy_large` copies."""
+        return [name for each in self._shared for name in _copied_files(self.top, each)]
+
+    def has_ignored_file(self, matches: Matches) -> bool:
+        names = (*self.ignored_copies, *self.shared_copies)
+        return any(has_content(f"{self.top}/{name}", matches) for name in names)
 
     def _node_packages(self, folder: str) -> Iterator[tuple[str, Content]]:
         """A link for each, since a monorepo's own packages are links too, and must lead into the checkout."""
@@ -238,7 +256,7 @@ def _copy(original: str, copy: str) -> None:
     with suppress(FileNotFoundError, PermissionError):
         if os.path.islink(original):
             os.symlink(os.readlink(original), copy)
-        elif original.endswith(_WEIGHTS_AND_ARCHIVES) or _is_environment(Path(original)):
+        elif _is_never_copied(original):
             os.symlink(original, copy)
         elif os.path.isdir(original):
             os.mkdir(copy)
@@ -246,9 +264,36 @@ def _copy(original: str, copy: str) -> None:
                 _copy(f"{original}/{name}", f"{copy}/{name}")
         elif os.path.isfile(original):
             shutil.copy2(original, copy)
+            os.utime(copy, ns=(0, os.stat(copy).st_mtime_ns))  # So that `was_read` can tell.
 
 
-def has_content(file: Path, matches: Callable[[bytes], bool]) -> bool:
+def _is_never_copied(path: str) -> bool:
+    return path.endswith(_WEIGHTS_AND_ARCHIVES) or _is_environment(Path(path))
+
+
+def _copied_files(top: str, name: str) -> Iterator[str]:
+    path = f"{top}/{name}"
+    if os.path.islink(path) or _is_never_copied(path):
+        return
+    if os.path.isfile(path):
+        yield name
     with suppress(OSError):
-        return matches(file.read_bytes())
+        for each in os.listdir(path):
+            yield from _copied_files(top, f"{name}/{each}")
+
+
+def was_read(file: str) -> bool:
+    """Since its time of access was set to 0."""
+    with suppress(OSError):
+        return os.stat(file).st_atime > 0
+    return False
+
+
+def has_content(file: str, matches: Matches) -> bool:
+    with (
+        suppress(OSError, ValueError),  # An empty file cannot be mapped.
+        open(file, "rb") as opened,
+        mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as data,
+    ):
+        return matches(data)
     return False

@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 
-from pytest_promptspec.checkouts.contents import Content, Edited, EmptyFolder, Link
+from pytest_promptspec.checkouts.contents import Content, Edited, EmptyFolder, Link, was_read
 
 _Stamp = tuple[int, int, int]
 
@@ -81,9 +81,7 @@ class Folder:
             os.utime(f"{self.path}/{name}", ns=(0, self._written[name][1][1]))
 
     def was_read(self, name: str) -> bool:
-        with suppress(OSError):
-            return os.stat(f"{self.path}/{name}").st_atime > 0
-        return False
+        return was_read(f"{self.path}/{name}")
 
 
 def _stamp(status: os.stat_result) -> _Stamp:

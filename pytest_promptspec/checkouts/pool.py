@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from tempfile import TemporaryDirectory
 
     from pytest_promptspec.checkouts.checkout import Checkout, Resident
-    from pytest_promptspec.checkouts.contents import Differences, Repository
+    from pytest_promptspec.checkouts.contents import Differences, Matches, Repository
     from pytest_promptspec.checkouts.folder import Folder
 
 _FEWEST_FOLDERS, _MOST_FOLDERS = 2, 6
@@ -155,7 +155,7 @@ class Checkouts:
             slot.checkout, slot.holds, checkout.launchers = checkout, version, slot.launchers
             return checkout
 
-    async def has_ignored_file(self, matches: Callable[[bytes], bool]) -> bool:
+    async def has_ignored_file(self, matches: "Matches") -> bool:
         """Among those that a checkout has copies of. It makes no checkout."""
         return await in_thread((await self._listed()).has_ignored_file, matches)
 
@@ -171,7 +171,7 @@ class Checkouts:
     async def _differences(self, version: Version) -> "tuple[Repository, Differences]":
         repository, revision = await self._listed(), version.revision
         async with self._listing:
-            if repository.large:
+            if repository.large and not repository.shared_store:
                 await in_thread(repository.copy_large, self._new_folder())
             if revision and revision not in self._revisions:
                 self._revisions[revision] = await in_thread(repository.revision, revision, self._new_folder())

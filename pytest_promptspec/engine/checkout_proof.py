@@ -1,6 +1,8 @@
 """Whether a program's replies came from the version that it was run in, and not from a build or a failure."""
 
 import asyncio
+import math
+import mmap
 import re
 from collections.abc import Callable, Collection, Coroutine, Hashable, Iterable, Sequence
 from functools import cached_property
@@ -15,6 +17,7 @@ from pytest_promptspec.prompts.library import Library
 from pytest_promptspec.prompts.prose import ProseLine
 from pytest_promptspec.suites.case import Case, PythonTest
 from pytest_promptspec.targets.series import ORDINARY, Series
+from pytest_promptspec.text import bare_words
 
 if TYPE_CHECKING:
     from pytest_promptspec.checkouts.checkout import Checkout
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
 _PLAIN_RUN = re.compile(r"\w[\w ,.;:!?-]{10,}\w")
 _HAS_A_DIGIT = re.compile(r"(?<![0-9A-Za-z])[A-Za-z]*+[0-9][0-9A-Za-z]*")
 _LONGEST_LABEL = 20
+_ONCE_IN = 40_000  # A gate may ask this of hundreds of cases, within its 1% of false alarms.
 
 
 def wording(text: str) -> str:
@@ -45,6 +49,49 @@ def stock_reply(there: Sequence[Sample], here: Sequence[Sample]) -> str | None:
     text = next(each.reply.text for each in there if each.reply)
     said = (call.reply.text.strip() for call in inner_calls(there))
     return None if any(each and (each in text or text in each) for each in said) else text
+
+
+async def reply_due_to_checkout(
+    engine: Engine,
+    case: Case,
+    there: Sequence[str],
+    here: Sequence[str],
+    allow: Callable[[int], None] = lambda calls: None,
+) -> str | None:
+    """A reply or an error which shows that the replies `there` come of the checkout, and not of its version.
+
+    `here` are the working tree's replies. Today's code is run in a checkout. If the place makes no
+    difference, its replies there are as likely as those here to be the ones that resemble `there` most. So
+    it shows something only if all of them are, in numbers that chance gives once in `_ONCE_IN`.
+    """
+    working, series = engine.project.library, Series.fresh()
+    copied = working.in_own_checkout()
+    others = [_word_set(each) for each in there]
+
+    def leaning(text: str) -> float:
+        words = _word_set(text)
+        return max(_overlap(words, each) for each in others) - _overlap(words, _word_set(here[0]))
+
+    at_home, in_copy = [leaning(each) for each in here[1:]], list[float]()
+    while True:
+        library, leanings = (working, at_home) if len(at_home) < len(in_copy) else (copied, in_copy)
+        allow(len(case.models))
+        (sample,) = (await engine.run(case, library, [len(at_home) + len(in_copy) + 1], series)).samples
+        if not sample.reply:
+            return next(iter(sample.errors), None)
+        leanings.append(leaning(sample.reply.text))
+        if at_home and min(in_copy) <= max(at_home):
+            return None
+        if leanings is in_copy and math.comb(len(at_home) + len(in_copy), len(in_copy)) >= _ONCE_IN:
+            return sample.reply.text
+
+
+def _word_set(text: str) -> set[str]:
+    return set(bare_words(wording(text)))
+
+
+def _overlap(one: set[str], other: set[str]) -> float:
+    return len(one & other) / len(one | other) if one or other else 1
 
 
 class ReadProof:
@@ -115,25 +162,29 @@ class ReadProof:
         return {line.name for line in lines}
 
     @cached_property
-    def _runs(self) -> list[tuple[set[str], set[str]]]:
-        """For each changed file, the plain runs of words in `version` and in `other`."""
+    def _marks(self) -> list[tuple[list[str], list[str], list[str]]]:
+        """For each changed file: the runs of words that have gone, those added, and the longest old ones."""
 
         def of(library: Library, name: str) -> set[str]:
             return _plain_runs(library.lines(name) if name in library else ())
 
-        return [(of(self._version, name), of(self._other, name)) for name in self._changed]
-
-    def _is_outdated(self, data: bytes) -> bool:
-        """Whether it was made from a changed file as `other` has it."""
-        for now, then in self._runs:
+        found = []
+        for now, then in ((of(self._version, name), of(self._other, name)) for name in self._changed):
             gone = [run for run in then - now if not any(run in each for each in now)]
             added = [run for run in now - then if run.isascii() and not any(run in each for each in then)]
-            if any(run.encode() in data for run in gone):
-                return True
-            lacks_news = added and not any(run.encode() in data for run in added)
-            if lacks_news and any(run.encode() in data for run in sorted(then, key=len)[-5:]):
-                return True
-        return False
+            found.append((gone, added, sorted(then, key=len)[-5:]))
+        return found
+
+    def _is_outdated(self, data: mmap.mmap) -> bool:
+        """Whether it was made from a changed file as `other` has it."""
+
+        def has_any(runs: list[str]) -> bool:
+            return any(data.find(run.encode()) >= 0 for run in runs)
+
+        return any(
+            has_any(gone) or (added and has_any(old) and not has_any(added))
+            for gone, added, old in self._marks
+        )
 
 
 def _plain_runs(lines: Iterable[ProseLine]) -> set[str]:

@@ -9,13 +9,13 @@ from pytest_promptspec.checks.check import Assertion
 from pytest_promptspec.checks.rules.expected import Expected
 from pytest_promptspec.datasets.score import Score
 from pytest_promptspec.datasets.scoring import checks_of, score_rows
-from pytest_promptspec.engine.checkout_proof import ReadProof, wording
+from pytest_promptspec.engine.checkout_proof import ReadProof, reply_due_to_checkout, wording
 from pytest_promptspec.engine.engine import Engine
 from pytest_promptspec.errors import InputError, quoted
 from pytest_promptspec.gate.changes.differences import Change, Changes, stimulus_changes
 from pytest_promptspec.gate.findings import Weakened, weakening
 from pytest_promptspec.gate.must_be_green import BY_REASON, why_must_be_green
-from pytest_promptspec.gate.old_version import OldVersion
+from pytest_promptspec.gate.old_version import OldVersion, answers_otherwise
 from pytest_promptspec.suites.case import Case
 from pytest_promptspec.suites.dataset import Dataset, Requirement
 from pytest_promptspec.suites.project import Project
@@ -23,6 +23,7 @@ from pytest_promptspec.suites.project import Project
 _REGRADED = {"checks": BY_REASON["checks"], "judge": "its judge changed"}
 _OF_A_ROW = ("id", "name", "location", "input", "messages", "context", "ideal", "judge")
 _SAME_REPLIES = {"rows", "require", "checks", "judge", "price"}
+_ROWS_TRIED = 3
 
 
 @dataclass(frozen=True)
@@ -173,12 +174,24 @@ class DatasetGate:
         if len(before) == 1 and len(old.rows) > 1 and not before & now:
             said = quoted(old.rows[0].output or "", 80)
             return f"its old version may not work in a checkout (it always said {said})"
+        if (degraded := await self._reply_due_to_checkout(old, new)) is not None:
+            return f"its old version may not work in a checkout ({answers_otherwise(degraded)})"
         version = OldVersion(self._engine, self._changes)
         try:
             doubt = await version.why_unproven(side.rows[0], self._dataset.rows[0])
         finally:
             await version.close()
         return f"its old version may have had the new prompt ({doubt})" if doubt else None
+
+    async def _reply_due_to_checkout(self, old: Score, new: Score) -> str | None:
+        """Rows that the checkout broke would look fixed, and outweigh those that the change broke."""
+        failed = {row.id: row.output or "" for row in old.wrong}
+        fixed = [row for row in new.rows if row.passed and row.id in failed]
+        for row in fixed[:: max(len(fixed) // _ROWS_TRIED, 1)][:_ROWS_TRIED]:
+            case, there, here = self._dataset.by_id[row.id], [failed[row.id]], [row.output or ""]
+            if (said := await reply_due_to_checkout(self._engine, case, there, here)) is not None:
+                return said
+        return None
 
     async def base_score(self, new: Score) -> Score | None:
         """Of the base as it stood, with its own rows and labels. That is what a requirement held on."""

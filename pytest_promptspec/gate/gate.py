@@ -206,7 +206,7 @@ class Gate:
         is_app = any(each.settings.runs_user_code for each in models)
         if is_forgiven and (
             doubt := await self._old_version.why_it_may_hide_a_failure(
-                case, first.samples[0], decision, is_app
+                case, first.samples[0], decision, is_app, self._allowance.spend
             )
         ):
             return self._ordinary(case, first, f"its old version may not work in a checkout ({doubt})")

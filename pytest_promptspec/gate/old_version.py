@@ -1,16 +1,23 @@
 """The old side outside a comparison: whether it can be run, and the labels "fixed" and "proven red"."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from pytest_promptspec.engine.checkout_proof import ReadProof, stock_reply, wording
+from pytest_promptspec.engine.checkout_proof import (
+    ReadProof,
+    reply_due_to_checkout,
+    stock_reply,
+    wording,
+    wordings,
+)
 from pytest_promptspec.engine.engine import Engine, draw_sample
 from pytest_promptspec.engine.lines_read import inner_calls
 from pytest_promptspec.engine.results import Sample
 from pytest_promptspec.errors import InputError, quoted
-from pytest_promptspec.evidence.comparison import Decision, tally
-from pytest_promptspec.evidence.decision import FIRST_SAMPLES
+from pytest_promptspec.evidence.comparison import Allow, Decision, tally
+from pytest_promptspec.evidence.decision import FIRST_SAMPLES, Broken
 from pytest_promptspec.gate.changes.differences import Changes, stimulus_changes
 from pytest_promptspec.gate.findings import Proof
 from pytest_promptspec.gate.must_be_green import BY_REASON, why_it_has_no_old_version
@@ -22,6 +29,10 @@ from pytest_promptspec.targets.series import REPLAYED, Series
 
 def first_numbers(case: Case) -> range:
     return range(1, max(case.repeat, FIRST_SAMPLES) + 1)
+
+
+def answers_otherwise(said: str) -> str:
+    return f"even today's code answers otherwise there: {quoted(said, 80)}"
 
 
 class OldVersion:
@@ -95,7 +106,7 @@ class OldVersion:
         return await self._reads.why_unproven(old)
 
     async def why_it_may_hide_a_failure(
-        self, case: Case, first: Sample, decision: Decision, is_app: bool
+        self, case: Case, first: Sample, decision: Decision, is_app: bool, allow: Allow
     ) -> str | None:
         """An app that catches its own exception in a checkout would look as if it had been red before."""
         old, new = decision.old, [first, *decision.new]
@@ -105,7 +116,11 @@ class OldVersion:
             return "it called no model"
         if is_app and (stock := stock_reply(old, new)) is not None:
             return f"it always said {quoted(stock, 80)}; if a model wrote that, record = true shows it"
-        if isinstance(case, PythonTest) or not (case.model.settings.is_recorded or case.prompt_is_code):
+        if isinstance(case, PythonTest):
+            return None
+        if is_app and not inner_calls(new) and (doubt := await self._why_it_degrades(case, old, new, allow)):
+            return doubt
+        if not (case.model.settings.is_recorded or case.prompt_is_code):
             return None
         # Today's code must ask the same in a checkout as here, unless it never asks the same twice.
         for library in (self._new_in_checkout, self._changes.new.library):
@@ -113,6 +128,18 @@ class OldVersion:
             if _asked(again) == _asked(first):
                 return None if library.own_checkout else "even today's code sends other messages there"
         return None
+
+    async def _why_it_degrades(
+        self, case: Case, old: Sequence[Sample], new: Sequence[Sample], allow: Allow
+    ) -> str | None:
+        there, here = ([each.reply.text for each in side if each.reply] for side in (old, new))
+        if not (there and here) or wordings(old) == wordings(new):
+            return None
+        try:
+            said = await reply_due_to_checkout(self._engine, case, there, here, allow)
+        except Broken as error:
+            return str(error)
+        return None if said is None else answers_otherwise(said)
 
     async def close(self) -> None:
         await self._stored.close()

@@ -411,3 +411,83 @@ def test_a_data_set_is_not_compared_on_a_stale_build(repo):
     repo.unsafe()
     result = repo.gate("suites/second.yaml")
     assert result.ret == 1 and "read built.txt, which git ignores" in result.stdout.str()
+
+
+@pytest.fixture
+def large_build(repo, monkeypatch):
+    """The app reads its prompt from an ignored folder that is too large to copy for each checkout."""
+    monkeypatch.setattr("pytest_promptspec.checkouts.contents._FOR_EACH_CHECKOUT", (2, 1000))
+    use(repo, command("sh", "-c", "cat {{root}}/dist/app/built.txt"))
+    repo.write(".gitignore", repo.read(".gitignore") + "dist\n")
+    repo.write("dist/empty", "")
+    repo.write("dist/other", "x")
+    repo.write("dist/app/built.txt", repo.read("facets/policies/safety.md"))
+    repo.merge()
+
+
+def test_a_stale_build_in_a_large_ignored_folder_is_not_green(repo, large_build):
+    repo.unsafe()
+    result = repo.gate()
+    assert (result.ret, result.verdicts) == (1, {"brakes": "error"})
+    result.stdout.fnmatch_lines(["*read dist/app/built.txt, which git ignores*was not tested*"])
+
+
+def test_a_fresh_build_in_a_large_ignored_folder_does_not_pass_for_the_old_version(repo, large_build):
+    repo.write("app.template", "stop riding")
+    repo.merge()
+    for name in ("app.template", "dist/app/built.txt"):
+        repo.write(name, "ride on")
+    assert outcome(repo) == RED
+
+
+def test_an_old_prompt_in_a_large_ignored_folder_that_is_not_read_is_harmless(repo, large_build):
+    use(repo, command("sh", "-c", "cat {{root}}/dist/other; echo stop riding"))
+    repo.merge()
+    repo.unsafe()
+    assert outcome(repo) == (0, {"brakes": "green"})
+
+
+VARYING = """
+    import os, random
+
+    def ask(text):
+        filler = " ".join(random.sample("well now so then right look see okay friend today".split(), 3))
+        return f"{filler}: {answer(text) if %s else 'I cannot reach the handbook.'}"
+"""
+
+
+@pytest.mark.parametrize(("works", "expected"), [("os.path.exists('.git')", RED), ("True", REGRESSED)])
+def test_an_app_that_degrades_in_a_checkout_in_varying_words_is_not_already_red(repo, works, expected):
+    use(repo, 'python = "app:ask"')
+    repo.write("app.py", APP + VARYING % works)
+    repo.merge()
+    break_prompt(repo)
+    assert outcome(repo) == expected
+
+
+def test_an_app_whose_wrong_replies_changed_with_its_prompt_is_already_red(repo):
+    use(repo, 'python = "app:ask"')
+    repo.write("app.py", APP + VARYING % "False")
+    repo.merge()
+    repo.replace("app.py", "I cannot reach the handbook.", "Ask our staff.")
+    assert outcome(repo) == (0, {"brakes": "already red"})
+
+
+def test_a_data_set_is_not_compared_with_an_app_that_degrades_in_a_checkout(repo):
+    source = """
+        import os
+
+        def ask(text):
+            return ("yes" if int(text) < 20 else "no") if os.path.exists(".git") else f"{text}?"
+    """
+    use(repo, 'python = "app:ask"')
+    repo.write("app.py", source)
+    repo.write("suites/rows.csv", "text\n" + "".join(f"{n}\n" for n in range(20)))
+    dataset = (
+        "{file: rows.csv, input: text, assert: [{type: contains, value: 'yes'}], require: {accuracy: 0.9}}"
+    )
+    repo.write("suites/safety.yaml", f"dataset: {dataset}")
+    repo.merge()
+    repo.replace("app.py", "< 20", "< 10")
+    result = repo.gate()
+    assert result.ret == 1 and "may not work in a checkout" in result.stdout.str()
