@@ -19,15 +19,36 @@ def with_settings(text: str, settings: Mapping[str, Any]) -> str:
     import tomlkit
 
     try:
-        document = tomlkit.parse(text.replace("\r\n", "\n"))
+        document = tomlkit.parse(unix := text.replace("\r\n", "\n"))
     except tomlkit.exceptions.TOMLKitError as error:
         raise InputError(f"not valid TOML: {error}.", Location(_SETTINGS)) from None
     _merge(document, {"tool": {"promptspec": settings}}, 0)
     edited = tomlkit.dumps(document)
-    if tomllib.loads(edited) != document.unwrap():  # tomlkit misplaces a table that is added to dotted keys.
-        advice = "Write its dotted keys as tables, such as [tool.promptspec.models.NAME], and try again."
+    if not _reads_as(edited, document.unwrap()):
+        edited = _with_tables_at_the_end(unix, settings)
+    if not _reads_as(edited, document.unwrap()):
+        advice = "Write its dotted keys as tables, such as [tool.promptspec], and try again."
         raise InputError(f"the settings cannot be added to this file. {advice}", Location(_SETTINGS))
     return edited.replace("\n", "\r\n" if "\r\n" in text else "\n")
+
+
+def _reads_as(text: str, data: Mapping[str, Any]) -> bool:
+    with suppress(tomllib.TOMLDecodeError):
+        return tomllib.loads(text) == data
+    return False
+
+
+def _with_tables_at_the_end(text: str, settings: Mapping[str, Any]) -> str:
+    """tomlkit misplaces a table that is added to dotted keys, but TOML allows it after them."""
+    import tomlkit
+
+    document, end = tomlkit.parse(text), tomlkit.document()
+    if (ours := document.get("tool", {}).get("promptspec")) is not None:
+        _merge(ours, {key: each for key, each in settings.items() if key != "models"}, 2)
+        given, present = settings.get("models", {}), ours.get("models", {})
+        settings = {"models": {name: each for name, each in given.items() if name not in present}}
+    _merge(end, {"tool": {"promptspec": settings}}, 0)
+    return tomlkit.dumps(document).rstrip("\n") + "\n\n" + tomlkit.dumps(end)
 
 
 def _merge(table: Any, additions: Mapping[str, Any], depth: int) -> None:

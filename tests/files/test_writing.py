@@ -39,6 +39,12 @@ def test_a_spelling_is_kept():
         "[tool.promptspec]\nrepeat = 3 # mine\n[tool.x]\n[tool.promptspec.models.old]\nlocal = true\n",
         "[tool.promptspec.models.old]\nlocal = true\n",
         "[tool]\npromptspec = { repeat = 3 }\n",
+        "[tool.promptspec]\nmodels.old.local = true # mine\nrepeat = 3\n[tool.ruff]\nx = 1",
+        "[tool.promptspec]\nmodels.old = { local = true }\n[tool.promptspec.models.other]\nlocal = true\n",
+        "[tool.promptspec.models]\nold.local = true\n",
+        "[tool]\npromptspec.models.old.local = true\nruff.x = 1\n",
+        "tool.promptspec.repeat = 3\nother = 1\n",
+        "tool.ruff.x = 1\nother = 1\n",
     ],
 )
 def test_settings_are_added_and_the_rest_is_kept(before):
@@ -48,11 +54,6 @@ def test_settings_are_added_and_the_rest_is_kept(before):
     ours |= {"model": "main", "models": ours.get("models", {}) | MODEL["models"]}
     assert tomllib.loads(after) == wanted
     assert all(line in after for line in before.splitlines(keepends=True) if "#" in line)
-
-
-def test_a_layout_that_would_be_damaged_is_refused():
-    with pytest.raises(InputError, match="dotted keys"):
-        with_settings("[tool.promptspec]\nmodels.old.local = true\n", MODEL)
 
 
 def test_a_key_that_is_set_stays():

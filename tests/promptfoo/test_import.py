@@ -284,3 +284,10 @@ def test_a_password_that_reads_like_a_word_is_not_copied(shop, arguments, variab
     assert [path for path, data in files(shop).items() if b"swordfish" in data] == [
         "evals/promptfooconfig.yaml"
     ]
+
+
+def test_models_are_added_beside_dotted_keys(shop):
+    shop.write("pyproject.toml", '[tool.promptspec]\nmodels.mine.name = "mine"\njudge = "mine"\n')
+    assert imported(shop).ret == 0
+    shop.pytest("suites").assert_outcomes(passed=1)
+    assert 'models.mine.name = "mine"' in shop.read("pyproject.toml")
