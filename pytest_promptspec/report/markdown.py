@@ -26,7 +26,7 @@ def markdown(report: Report) -> str:
     headline = overview.headline(report)
     blocks = [f"<!-- promptspec-report -->\n## {_MARKS[headline.tone]} {_plain(headline.text)}"]
     if report.cases:
-        blocks.append(f"{counted(len(report.cases), 'case')}: {overview.tally_text(report)}.")
+        blocks.append(f"{overview.tally_text(report)}.")
     footer = f"<sub>promptspec · {' · '.join(map(_plain, overview.facts(report)))}</sub>"
     room = MOST_BYTES - _size(*blocks, footer, _CUT)
     cut = False
@@ -65,7 +65,8 @@ def _cases(report: Report) -> Iterator[str]:
     if notable:
         yield _case_table(report, notable)
     if rest:
-        yield folded(counted(len(rest), "other case" if notable else "case"), [_case_table(report, rest)])
+        unit = overview.unit_of(report)
+        yield folded(counted(len(rest), f"other {unit}" if notable else unit), [_case_table(report, rest)])
 
 
 def _case_table(report: Report, cases: Sequence[CaseReport]) -> str:
@@ -78,7 +79,7 @@ def _case_table(report: Report, cases: Sequence[CaseReport]) -> str:
         proof = f", new: {gate['proof']}" if gate and gate["proof"] else ""
         names = [code(case.node_id), code(case.model, 60)] if several_models else [code(case.node_id)]
         rows.append([f"{_MARKS[TONES[verdict]]} {verdict}{proof}", *names, *(counts if gated else [now])])
-    head = ["Verdict", "Case", "Model"] if several_models else ["Verdict", "Case"]
+    head = ["Verdict", overview.unit_of(report).capitalize(), *(["Model"] if several_models else [])]
     return table([*head, *(["Before", "After"] if gated else ["Samples passed"])], rows)
 
 

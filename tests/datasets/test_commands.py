@@ -76,3 +76,10 @@ def test_coverage_finds_the_lines_that_a_score_needs(shop, router, server):
     found = json.loads(shop.promptspec("coverage", "suites/router.yaml", "--json").stdout.str())
     assert [each["status"] for each in found[:4]] == ["unguarded", "unguarded", "guarded", "unguarded"]
     assert found[2]["guarded_by"] == ["suites/router.yaml"]
+
+
+def test_a_report_does_not_call_requirements_cases(shop, router):
+    router.suite("{accuracy: 90%, recall/*: 0.8}")
+    shop.pytest("suites/router.yaml", "--prompt-report", "r.json", "--prompt-report", "r.md")
+    for text in (shop.read("r.md"), shop.promptspec("report", "r.json").stdout.str()):
+        assert "2 tests: 2 green" in text and "case" not in text.lower()

@@ -55,4 +55,4 @@ def test_a_gated_run_keeps_its_verdict_on_a_critical_case(repo):
     repo.reword()
     repo.gate("--prompt-report", "new.json")
     result = repo.promptspec("compare", "old.json", "new.json")
-    assert result.ret == 0 and "2 cases: 2 green" in result.stdout.str()
+    assert result.ret == 0 and "2 tests: 2 green" in result.stdout.str()

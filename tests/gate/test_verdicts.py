@@ -326,7 +326,7 @@ def test_a_rubrics_example_that_did_not_change_is_not_reported_as_skipped(repo):
     repo.many(1, "{type: llm-rubric, value: Warns., must_pass: [Stop.]}")
     repo.merge()
     repo.gate("--prompt-report", "gate.md")
-    assert "2 cases: 2 unchanged." in repo.read("gate.md")
+    assert "2 tests: 2 unchanged." in repo.read("gate.md")
 
 
 def test_one_wrong_verdict_on_a_reply_that_recurs_is_no_regression(repo, server):

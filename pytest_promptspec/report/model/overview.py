@@ -89,7 +89,13 @@ def tally(report: Report) -> dict[str, int]:
 
 
 def tally_text(report: Report) -> str:
-    return ", ".join(f"{count:,} {name}" for name, count in tally(report).items())
+    verdicts = ", ".join(f"{count:,} {name}" for name, count in tally(report).items())
+    return f"{counted(len(report.cases), unit_of(report))}: {verdicts}"
+
+
+def unit_of(report: Report) -> str:
+    """A data set's requirements and a rubric's examples are tests, but no cases."""
+    return "case" if all(each.id for each in report.cases) else "test"
 
 
 def headline(report: Report) -> Headline:

@@ -9,7 +9,7 @@ from pytest_promptspec.report.model.datasets import by_suite, is_weighing, varia
 from pytest_promptspec.report.model.document import Report
 from pytest_promptspec.report.model.overview import errors_of, fraction, percent_of, verdict_of
 from pytest_promptspec.report.terminal.datasets import dataset_lines, variant_lines
-from pytest_promptspec.report.words import aligned, counted, one_line
+from pytest_promptspec.report.words import aligned, one_line
 
 _MOST_LISTED = 30
 
@@ -21,7 +21,7 @@ def terminal_text(report: Report) -> str:
 def _lines(report: Report) -> Iterator[str]:
     yield one_line(overview.headline(report).text)
     if report.cases:
-        yield f"{counted(len(report.cases), 'case')}: {overview.tally_text(report)}"
+        yield overview.tally_text(report)
     rows = []
     for case in overview.worst_first(report.cases):
         if (verdict := verdict_of(case)) not in ("green", "unchanged", "skipped"):
