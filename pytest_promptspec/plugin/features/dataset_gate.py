@@ -1,6 +1,7 @@
 """The items of data sets, under `--prompt-against`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from pytest_promptspec.datasets.weighing import weigh
@@ -78,4 +79,4 @@ class DatasetGating:
         outcome.gate["hunks"] = case_hunks(
             gate.change.old_side.rows[0], old_library, item.dataset.rows[0], new_library
         )
-        return with_changes(outcome)
+        return replace(outcome, message=with_changes(outcome.message, outcome.gate))

@@ -15,7 +15,7 @@ from pytest_promptspec.gate.base import merge_base
 from pytest_promptspec.gate.changes.differences import Changes
 from pytest_promptspec.gate.critical import BaseCritical
 from pytest_promptspec.gate.datasets import weakened_datasets
-from pytest_promptspec.gate.findings import POOLED_ID, case_finding, critical_id
+from pytest_promptspec.gate.findings import POOLED_ID, STATUS_OF, case_finding, critical_id
 from pytest_promptspec.gate.gate import Decided, Gate
 from pytest_promptspec.plugin.features.dataset_gate import DatasetGating
 from pytest_promptspec.plugin.features.python_tests import (
@@ -28,7 +28,7 @@ from pytest_promptspec.plugin.internals import fixtures_of, report_skipped, same
 from pytest_promptspec.plugin.items import SCORED, CaseItem, DatasetItem, Decide, OutcomeItem, Red, will_run
 from pytest_promptspec.plugin.run import Run, xfailed_in
 from pytest_promptspec.report.outcome import Outcome
-from pytest_promptspec.report.terminal.gate import case_outcome, ceiling_line, gate_lines, pooled_outcome
+from pytest_promptspec.report.terminal.gate import case_text, ceiling_line, gate_lines, pooled_drop_text
 from pytest_promptspec.suites.case import Case, PythonTest
 from pytest_promptspec.suites.project import Project
 from pytest_promptspec.suites.settings import Overrides
@@ -145,7 +145,7 @@ class Gating:
     async def decide(self, case: Case) -> Outcome:
         decided = await self._gate.decide(case)
         command = self._command(case) if decided.finding["verdict"] in ("regressed", "red") else ()
-        return case_outcome(case.node_id, decided, self._against, command)
+        return _case_outcome(case.node_id, decided, self._against, command)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
@@ -178,7 +178,7 @@ class Gating:
             decided = self._run.engine.wait(deciding, None if self._run.is_worker else self._run.progress)
             self._run.progress.clear()
             self._decided_tests[item] = replace(
-                case_outcome(plain.node_id, decided, self._against), asked=plain.asked
+                _case_outcome(plain.node_id, decided, self._against), asked=plain.asked
             )
         self._run.record(item, outcome := self._decided_tests[item])
         if status == "green" and outcome.status == "failed":
@@ -197,7 +197,7 @@ class Gating:
             node_id = item.case.node_id
         else:
             node_id = f"{self._run.project.path_of(item.path)}::{item.name}"
-        return case_outcome(node_id, Decided(case_finding("unchanged", item.place)), self._against)
+        return _case_outcome(node_id, Decided(case_finding("unchanged", item.place)), self._against)
 
     async def _decide_unchanged(self, item: OutcomeItem) -> Outcome:
         return self._unchanged_outcome(item)
@@ -206,13 +206,14 @@ class Gating:
         decided = await self._gate.decide_base_critical(critical, self._against)
         if decided.result:  # The suite's own case may have run as well, under that id.
             decided = replace(decided, result=replace(decided.result, node_id=node_id))
-        return case_outcome(node_id, decided, self._against)
+        return _case_outcome(node_id, decided, self._against)
 
     async def _decide_pooled(self, among: Collection[Case], tests: int) -> Outcome:
         finding = await self._gate.conclude(self._against, self._base, among, tests)
         if isinstance(self._known_changes, Changes):
             finding["weakened"] += weakened_datasets(self._known_changes)
-        return pooled_outcome(finding, self._gate.suspects)
+        message = pooled_drop_text(finding, self._gate.suspects)
+        return Outcome(POOLED_ID, STATUS_OF.get(finding["verdict"], "skipped"), None, message, pooled=finding)
 
     @property
     def _gated_nothing(self) -> bool:
@@ -278,6 +279,12 @@ class GateItems(pytest.Module):
 
     def collect(self) -> list[pytest.Item]:
         return []
+
+
+def _case_outcome(node_id: str, decided: Decided, against: str, command: Sequence[str] = ()) -> Outcome:
+    status = STATUS_OF.get(decided.finding["verdict"], "skipped")
+    message = case_text(node_id, decided, against, command)
+    return Outcome(node_id, status, decided.result, message, gate=decided.finding)
 
 
 def _parameters(item: pytest.Item) -> str:

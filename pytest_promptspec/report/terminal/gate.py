@@ -3,13 +3,11 @@
 import shlex
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from pytest_promptspec.engine.results import CaseResult
 from pytest_promptspec.errors import printable, quoted
 from pytest_promptspec.evidence.statistics import Count
 from pytest_promptspec.gate.findings import (
-    POOLED_ID,
     STATUS_OF,
     CaseFinding,
     CaseVerdict,
@@ -27,7 +25,7 @@ _MOST_LINES = 12
 _MOST_CASES = 8
 
 
-def case_outcome(node_id: str, decided: Decided, against: str, command: Sequence[str] = ()) -> Outcome:
+def case_text(node_id: str, decided: Decided, against: str, command: Sequence[str] = ()) -> str:
     """`command` is what follows `pytest` to gate this case alone."""
     finding, result = decided.finding, decided.result
     verdict, status = finding["verdict"], STATUS_OF.get(finding["verdict"], "skipped")
@@ -59,10 +57,10 @@ def case_outcome(node_id: str, decided: Decided, against: str, command: Sequence
             if command:
                 lines.append(f"next: pytest {shlex.join(command)} --propose-fix")
         message = "\n  ".join([head, *lines])
-    return Outcome(node_id, status, result, printable(message), gate=finding)
+    return printable(message)
 
 
-def pooled_outcome(finding: RunFinding, fallen: Mapping[str, tuple[Count, Count]]) -> Outcome:
+def pooled_drop_text(finding: RunFinding, fallen: Mapping[str, tuple[Count, Count]]) -> str:
     """`fallen` has the counts of each case that was pooled."""
     verdict = finding["verdict"]
     lines = [one_line(finding.get("note", ""), 1500)]
@@ -76,14 +74,12 @@ def pooled_outcome(finding: RunFinding, fallen: Mapping[str, tuple[Count, Count]
             if new.rate < old.rate
         ]
         lines += _changes((), finding["hunks"])
-    message = printable("\n  ".join(lines))
-    return Outcome(POOLED_ID, STATUS_OF.get(verdict, "skipped"), None, message, pooled=finding)
+    return printable("\n  ".join(lines))
 
 
-def with_changes(outcome: Outcome) -> Outcome:
-    """Its message goes on to say what the change was."""
-    lines = _changes(outcome.gate["changes"], outcome.gate["hunks"]) if outcome.gate else []
-    return replace(outcome, message=printable("\n  ".join([outcome.message, *lines])))
+def with_changes(message: str, finding: CaseFinding) -> str:
+    """It goes on to say what the change was."""
+    return printable("\n  ".join([message, *_changes(finding["changes"], finding["hunks"])]))
 
 
 def before_and_after(old: Counted | None, new: Counted | None) -> str:
