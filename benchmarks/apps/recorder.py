@@ -21,6 +21,7 @@ from pathlib import Path
 
 from pytest_promptspec.targets import wire
 from pytest_promptspec.targets.recorder.answers import body_of, stream_of
+from pytest_promptspec.targets.recorder.diverting import FORMAT_AT, MODEL_PATH
 from pytest_promptspec.targets.reply import Reply, ToolCall
 
 NEEDED = "The shop opens at nine every morning."
@@ -114,9 +115,8 @@ class Provider(BaseHTTPRequestHandler):
     def do_POST(self):
         raw = self.rfile.read(int(self.headers["content-length"]))
         Provider.calls += 1
-        body, wire_format = json.loads(raw), wire.format_at(self.path)
-        name = wire_format.__name__.rpartition(".")[2]
-        whole = body_of(scripted(body, wire_format), name, body, str(Provider.calls))
+        body, name = json.loads(raw), FORMAT_AT[MODEL_PATH.search(self.path.partition("?")[0])[1]]
+        whole = body_of(scripted(body, wire.wire_format(name)), name, body, str(Provider.calls))
         sent = (stream_of(whole, name, body) if body.get("stream") else json.dumps(whole)).encode()
         self.send_response(200)
         self.send_header("content-type", "text/event-stream" if body.get("stream") else "application/json")

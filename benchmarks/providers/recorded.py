@@ -30,7 +30,7 @@ from openai.types.responses import Response, response_create_params
 
 from pytest_promptspec.errors import SampleError
 from pytest_promptspec.targets.reply import Request
-from pytest_promptspec.targets.wire import format_at
+from pytest_promptspec.targets.wire import wire_format
 from pytest_promptspec.targets.wire.events import events_in
 
 CONVERSE = botocore.session.Session().get_service_model("bedrock-runtime").operation_model("Converse")
@@ -125,6 +125,18 @@ def same_text(ours, theirs):
     return ours == theirs or ours.replace("\n", "") == theirs.replace("\n", "")
 
 
+def format_at(address):
+    ends = {
+        "chat": r"/chat/completions",
+        "responses": r"/responses",
+        "anthropic": r"/v1/messages|/anthropic/models/[^/]+:(?:rawPredict|streamRawPredict)",
+        "gemini": r":(?:generateContent|streamGenerateContent)",
+        "bedrock": r"/converse",
+    }
+    path = address.partition("?")[0].rstrip("/")
+    return next((name for name, end in ends.items() if re.search(f"(?:{end})$", path)), None)
+
+
 def compare_reply(wire, name, data, stream):
     events = events_in(stream) if stream else None
     reply = wire.read(wire.from_events(events) if stream else data)
@@ -210,9 +222,9 @@ def main(folder):
             status = (
                 response["status"]["code"] if isinstance(response["status"], dict) else response["status"]
             )
-            if request["method"] != "POST" or status != 200 or not (wire := format_at(request["uri"])):
+            if request["method"] != "POST" or status != 200 or not (name := format_at(request["uri"])):
                 continue
-            name = wire.__name__.rpartition(".")[2]
+            wire = wire_format(name)
             steps = {
                 "replies": (compare_reply, *body_of(response)),
                 "requests": (compare_request, body_of(request)[0]),

@@ -16,7 +16,7 @@ from pytest_promptspec.files.data import as_text
 from pytest_promptspec.logs.exchange import Exchange
 from pytest_promptspec.prompts.prompt import Message
 from pytest_promptspec.targets import wire
-from pytest_promptspec.targets.wire import anthropic, chat, responses
+from pytest_promptspec.targets.wire import anthropic, chat, gemini, responses
 from pytest_promptspec.targets.wire.events import events_in
 from pytest_promptspec.targets.wire.turns import Attachment, call_of, parts_of, text_part, tool_of
 
@@ -273,6 +273,8 @@ def _unstreamed(data: Any) -> Any:
             return anthropic.from_events(events)
         case [{"type": "response.created"}, *_] as events:
             return responses.from_events(events)
+        case [{"candidates": [{"content": {"parts": _}}, *_]}, *_] as events:
+            return gemini.from_events(events)
     return data
 
 

@@ -20,7 +20,14 @@ from pytest_promptspec.targets.recorder.callers import current_address, inheriti
 
 DESTINATION = "x-promptspec-destination"
 """The header that holds the address which the app was calling."""
-MODEL_PATH = re.compile(r"/(chat/completions|responses|messages|embeddings)/?$")
+FORMAT_AT = {
+    "chat/completions": "chat",
+    "responses": "responses",
+    "messages": "anthropic",
+    "embeddings": "embeddings",
+}
+"""The wire formats that the recorder reads, by the end of the path that each is posted to."""
+MODEL_PATH = re.compile(rf"/({'|'.join(FORMAT_AT)})/?$")
 _MODEL_KEY = re.compile(rb'"model"\s*:')
 
 _installing = threading.Lock()

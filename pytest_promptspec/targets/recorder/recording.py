@@ -25,7 +25,7 @@ from pytest_promptspec.targets.model import Model
 from pytest_promptspec.targets.notices import refuse_notice
 from pytest_promptspec.targets.recorder import answers, identity, swapping
 from pytest_promptspec.targets.recorder.destinations import Destinations
-from pytest_promptspec.targets.recorder.diverting import DESTINATION, MODEL_PATH
+from pytest_promptspec.targets.recorder.diverting import DESTINATION, FORMAT_AT, MODEL_PATH
 from pytest_promptspec.targets.recorder.forwarding import (
     ADVICE,
     EMBEDDINGS,
@@ -42,12 +42,6 @@ from pytest_promptspec.targets.series import Series
 from pytest_promptspec.targets.target import Rejected
 from pytest_promptspec.targets.wire.turns import Asked
 
-_FORMATS = {
-    "chat/completions": "chat",
-    "responses": "responses",
-    "messages": "anthropic",
-    "embeddings": EMBEDDINGS,
-}
 _MOST_CALLS = 500
 _MOST_TEXTS = 2000
 _NOT_PASSED_BACK = {"connection", "keep-alive", "content-length", "transfer-encoding", "location"}
@@ -142,7 +136,7 @@ class Recording:
         body = json_or_none(received.content) if path and received.method == "POST" else None
         if not path or not isinstance(body, dict) or "/threads/" in received.path:
             return await self._pass_on(received, app.destinations.url_of(received))
-        wire_format = _FORMATS[path[1]]
+        wire_format = FORMAT_AT[path[1]]
         if wire_format == EMBEDDINGS:
             return await self._embed(received, url or app.destinations.url_of(received), body)
         app.has_called = True

@@ -1,6 +1,7 @@
 """The providers' wire formats, each written and read in one module, on plain JSON.
 
-The rest of the package speaks Chat Completions. Each of `FORMATS` has:
+The rest of the package speaks Chat Completions. Each of chat, responses, anthropic, gemini and
+bedrock has:
 
 - `body(name, params, request)`: the body to send
 - `read(data)`: the Reply in a reply's body
@@ -12,30 +13,15 @@ A reader raises one of `MALFORMED` on data of another shape, and a SampleError o
 """
 
 import importlib
-import re
 from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
 MALFORMED = (KeyError, IndexError, TypeError, AttributeError)
-_PATHS = {
-    "chat": r"/chat/completions",
-    "responses": r"/responses",
-    "anthropic": r"/v1/messages|/anthropic/models/[^/]+:(?:rawPredict|streamRawPredict)",
-    "gemini": r":(?:generateContent|streamGenerateContent)",
-    "bedrock": r"/converse",
-}
-FORMATS = tuple(_PATHS)
 
 
 def wire_format(name: str) -> ModuleType:
     return importlib.import_module(f"{__name__}.{name}")
-
-
-def format_at(path: str) -> ModuleType | None:
-    """The format that is posted to this path or address."""
-    path = path.partition("?")[0].rstrip("/")
-    return next((wire_format(name) for name, end in _PATHS.items() if re.search(f"(?:{end})$", path)), None)
 
 
 def format_of_reply(data: Any) -> ModuleType | None:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from pytest_promptspec.errors import SampleError
 from pytest_promptspec.targets.reply import Request, ToolCall
-from pytest_promptspec.targets.wire import FORMATS, format_at, format_of_reply, format_of_request, wire_format
+from pytest_promptspec.targets.wire import format_of_reply, format_of_request, wire_format
 from pytest_promptspec.targets.wire.events import events_in
 from pytest_promptspec.targets.wire.turns import call_of, tool_of
 from tests.support.native import claude, converse, gemini
@@ -19,7 +19,7 @@ WORDS = st.text(min_size=1).filter(str.strip)
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", ["chat", "responses", "anthropic", "gemini", "bedrock"])
 @given(texts=st.lists(WORDS, min_size=5, max_size=5), arguments=st.dictionaries(WORDS, st.integers()))
 def test_a_request_reads_back(name, texts, arguments):
     ids = ["call00100", "call00101"]  # Gemini sends none, and its reader gives these.
@@ -43,18 +43,18 @@ def test_a_request_reads_back(name, texts, arguments):
 
 
 @pytest.mark.parametrize(
-    ("path", "reply"),
+    ("name", "reply"),
     [
-        ("/openai/deployments/a/chat/completions?api-version=1", completion("Hi")),
-        ("/v1/responses", responded(message("Hi"))),
-        ("/v1/messages?beta=true", claude("Hi")),
-        ("/v1beta/models/a:generateContent", gemini("Hi")),
-        ("/model/a/converse", converse("Hi")),
+        ("chat", completion("Hi")),
+        ("responses", responded(message("Hi"))),
+        ("anthropic", claude("Hi")),
+        ("gemini", gemini("Hi")),
+        ("bedrock", converse("Hi")),
     ],
 )
-def test_a_format_is_known_by_its_path_and_by_its_reply(path, reply):
-    assert format_at(path) is format_of_reply(reply)
-    assert format_at(path).read(reply).text == "Hi"
+def test_a_format_is_known_by_its_reply(name, reply):
+    assert format_of_reply(reply) is wire_format(name)
+    assert wire_format(name).read(reply).text == "Hi"
 
 
 def test_blank_fields_are_no_calls():
