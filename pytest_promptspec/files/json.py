@@ -7,7 +7,7 @@ from typing import Any
 from pytest_promptspec.errors import InputError, Location, quoted
 from pytest_promptspec.files.data import List, Map, unquoted
 
-_BETWEEN = re.compile(r"[\s,]*")
+BETWEEN_RECORDS = re.compile(r"[\s,]*")
 
 
 def _mapping(pairs: list[tuple[str, Any]]) -> Map:
@@ -40,7 +40,7 @@ def parse_json_lines(text: str, file: str) -> List:
 
 def _records(text: str, file: str, position: int, end: int) -> List:
     found, line, counted = List(1), 1, 0
-    while (position := _BETWEEN.match(text, position).end()) < end:  # type: ignore[union-attr]
+    while (position := BETWEEN_RECORDS.match(text, position).end()) < end:  # type: ignore[union-attr]
         line, counted = line + text.count("\n", counted, position), position
         try:
             record, position = _DECODER.raw_decode(text, position)

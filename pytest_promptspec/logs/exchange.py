@@ -22,12 +22,6 @@ class Rating:
 
 
 @dataclass(frozen=True, slots=True)
-class Unread:
-    place: Location
-    problem: str
-
-
-@dataclass(frozen=True, slots=True)
 class Exchange:
     """Messages and tools are in the Chat form."""
 

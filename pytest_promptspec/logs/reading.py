@@ -9,10 +9,10 @@ from typing import Any
 
 from pytest_promptspec.errors import InputError, Location, PromptspecError, quoted
 from pytest_promptspec.files.data import as_text
-from pytest_promptspec.logs.exchange import Exchange, Rating, Unread, final_replies
+from pytest_promptspec.files.record_stream import END_OF_LIST, SUFFIXES, Record, Unread, records_in, suffix_of
+from pytest_promptspec.logs.exchange import Exchange, Rating, final_replies
 from pytest_promptspec.logs.messages import SHAPES, exchange_of, keyed, parsed, reply_of
 from pytest_promptspec.logs.ratings import Score, ratings_among
-from pytest_promptspec.logs.records import END_OF_LIST, SUFFIXES, Record, records_in, suffix_of
 from pytest_promptspec.logs.spans import Span, spans_in
 from pytest_promptspec.prompts.messages import message_text
 from pytest_promptspec.report.words import counted

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_promptspec.logs import records
+from pytest_promptspec.files import record_stream
 from pytest_promptspec.logs.reading import read_logs
 
 EXPORTS = Path(__file__).parent / "exports"
@@ -167,7 +167,7 @@ def test_a_conversation_with_a_broken_turn_is_not_read(read):
 @pytest.mark.parametrize("size", [7, 64, 301])
 @pytest.mark.parametrize("layout", ["lines", "list", "indented", "csv"])
 def test_a_large_file_is_read_in_pieces(read, monkeypatch, size, layout):
-    monkeypatch.setattr(records, "_PIECE", max(size, 12))
+    monkeypatch.setattr(record_stream, "_PIECE", max(size, 12))
     rows = [chat(f"é 🚲\n{number}") for number in range(20)]
     text = {"lines": lines(rows), "csv": table(rows)}.get(layout) or json.dumps(
         rows, ensure_ascii=False, indent=2 if layout == "indented" else None
@@ -299,6 +299,15 @@ def test_a_streamed_reply_is_put_together(read):
     assert [each.output for each in log.exchanges] == ["Hello", "Hello"] and "broke off" in log.unread[
         0
     ].problem
+
+
+def test_a_streamed_reply_of_gemini_is_put_together(read):
+    events = [
+        {"candidates": [{"content": {"parts": [{"text": "Hel"}]}}]},
+        {"candidates": [{"content": {"parts": [{"text": "lo"}]}, "finishReason": "STOP"}]},
+    ]
+    request = {"contents": [{"role": "user", "parts": [{"text": "Hi"}]}]}
+    assert [each.output for each in read([{"request": request, "response": events}]).exchanges] == ["Hello"]
 
 
 @pytest.mark.parametrize(

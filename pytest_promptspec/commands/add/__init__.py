@@ -17,7 +17,8 @@ from pytest_promptspec.commands.calling import (
 from pytest_promptspec.commands.selection import typed_file, typed_suite
 from pytest_promptspec.drafting.cases import SuiteFile, rubric
 from pytest_promptspec.errors import InputError, Location, printable, quoted
-from pytest_promptspec.logs.exchange import Exchange, Unread
+from pytest_promptspec.files.record_stream import Unread
+from pytest_promptspec.logs.exchange import Exchange
 from pytest_promptspec.logs.messages import SHAPES
 from pytest_promptspec.logs.reading import read_logs
 from pytest_promptspec.prompts.messages import message_text

@@ -1,4 +1,8 @@
-"""A log's file to its records, a piece at a time, so that a large log takes little memory."""
+"""A log's file to its records, a piece at a time, so that a large log takes little memory.
+
+A program wrote it, so a broken record is named and passed over. records.py reads the files that people
+write, where any fault must stop the run.
+"""
 
 import csv
 import gzip
@@ -10,6 +14,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import nullcontext
+from dataclasses import dataclass
 from typing import Any
 
 import webencodings
@@ -17,10 +22,10 @@ import webencodings
 from pytest_promptspec.errors import InputError, Location
 from pytest_promptspec.files.data import as_text, map_leaves
 from pytest_promptspec.files.encoding import decode
+from pytest_promptspec.files.json import BETWEEN_RECORDS
 from pytest_promptspec.files.table import filled_rows, find_header
 from pytest_promptspec.files.tree import MAX_FILE_BYTES
 from pytest_promptspec.files.yaml import parse_yaml
-from pytest_promptspec.logs.exchange import Unread
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".yaml", ".yml")
 END_OF_LIST = object()
@@ -29,9 +34,14 @@ Record = tuple[Location, Any]
 
 _PIECE = 1 << 20
 _COLUMNS = ("input", "inputs", "trace_id", "traceid", "messages", "request", "role")
-_BETWEEN = re.compile(r"[\s,]*")
 _STARTS_AS_JSON = re.compile(r"\s*[\[{]")
 _DECODER = json.JSONDecoder(parse_constant=str)
+
+
+@dataclass(frozen=True, slots=True)
+class Unread:
+    place: Location
+    problem: str
 
 
 def suffix_of(file: str) -> str:
@@ -170,7 +180,7 @@ class _JsonRecords:
 
     def _to_next_value(self) -> bool:
         while True:
-            between = _BETWEEN.match(self._text, self._at)
+            between = BETWEEN_RECORDS.match(self._text, self._at)
             assert between
             if between.end() == len(self._text) and self._read_more():
                 continue
