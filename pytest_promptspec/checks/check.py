@@ -11,7 +11,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo
 
-from pytest_promptspec.checks.scope import Scope, Statement
+from pytest_promptspec.checks.scope import CheckScope, Statement
 from pytest_promptspec.checks.verdict import Verdict
 from pytest_promptspec.errors import Location, quoted
 from pytest_promptspec.files.data import as_text
@@ -80,7 +80,7 @@ def inside(path: str) -> str:
 
 
 def _with_variables(name: str, info: ValidationInfo) -> str:
-    return render(name, info.context.vars) if isinstance(info.context, Scope) else name
+    return render(name, info.context.vars) if isinstance(info.context, CheckScope) else name
 
 
 def _turn(value: Any) -> Any:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pytest_promptspec.checks.check import Assertion, Check
-from pytest_promptspec.checks.scope import Scope
+from pytest_promptspec.checks.scope import CheckScope
 from pytest_promptspec.errors import InputError, Location, located, unknown
 from pytest_promptspec.files.data import as_text, line_of
 from pytest_promptspec.files.fields import listed, validated
@@ -84,7 +84,7 @@ class Registry(Mapping[str, type[Check]]):
                 yield self[name]
                 yield from self.types_in(each.get("assert"))
 
-    def assertion(self, data: Any, scope: Scope, location: Location) -> Assertion:
+    def assertion(self, data: Any, scope: CheckScope, location: Location) -> Assertion:
         """`location` serves where `data` knows no line of its own."""
         location = Location(location.file, line_of(data) or location.line)
         if not isinstance(data, dict) or data.get("type") is None:

@@ -20,7 +20,7 @@ FILE_PREFIX = "file://"
 
 
 @dataclass(frozen=True)
-class Scope:
+class CheckScope:
     tree: Tree
     folder: str
     """The suite's folder, which `file://` is relative to."""
@@ -71,8 +71,8 @@ def lone_variable(value: Any) -> Variable | None:
     return parts[0] if len(parts) == 1 and isinstance(parts[0], Variable) else None
 
 
-def scope_of(info: ValidationInfo) -> Scope:
-    assert isinstance(info.context, Scope)
+def scope_of(info: ValidationInfo) -> CheckScope:
+    assert isinstance(info.context, CheckScope)
     return info.context
 
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from pytest_promptspec.checks.check import Assertion
 from pytest_promptspec.checks.code.custom import Predicate
-from pytest_promptspec.checks.scope import Scope
+from pytest_promptspec.checks.scope import CheckScope
 from pytest_promptspec.checks.verdict import Verdict
 from pytest_promptspec.engine.engine import Engine
 from pytest_promptspec.engine.results import CaseResult, Sample, metrics_of
@@ -202,7 +202,7 @@ class Sampler:
 class Samples:
     """One reply for each repeat. It has no `text` of its own, so that no assert can look at only one."""
 
-    def __init__(self, sampler: Sampler, case: Case, scope: Scope, runs: Sequence[SampleRun]) -> None:
+    def __init__(self, sampler: Sampler, case: Case, scope: CheckScope, runs: Sequence[SampleRun]) -> None:
         self.case = case
         self.runs = runs
         self.were_read = False

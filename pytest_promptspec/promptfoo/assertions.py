@@ -12,7 +12,7 @@ import regex
 from pytest_promptspec.checks.code.javascript import Script
 from pytest_promptspec.checks.registry import Registry
 from pytest_promptspec.checks.rules.javascript_patterns import translated
-from pytest_promptspec.checks.scope import Scope, is_file
+from pytest_promptspec.checks.scope import CheckScope, is_file
 from pytest_promptspec.errors import InputError, Location, quoted
 from pytest_promptspec.files.fields import listed
 from pytest_promptspec.promptfoo import assertion_types as types
@@ -38,7 +38,9 @@ _REGISTRY = Registry()
 class Assertions:
     """Those of one row, in one suite."""
 
-    def __init__(self, source: Source, providers: Providers, scope: Scope, row: Row, output: Output) -> None:
+    def __init__(
+        self, source: Source, providers: Providers, scope: CheckScope, row: Row, output: Output
+    ) -> None:
         self.gaps: list[str] = []
         self._source = source
         self._providers = providers

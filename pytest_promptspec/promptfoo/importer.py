@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from pytest_promptspec.checks.scope import Scope
+from pytest_promptspec.checks.scope import CheckScope
 from pytest_promptspec.errors import InputError, Location, quoted
 from pytest_promptspec.files.fields import listed
 from pytest_promptspec.files.table import column_key
@@ -82,7 +82,7 @@ class Importer:
         adapters = f"{self._folder}/_{name}"
         self._providers = Providers(source, self._settings.models, adapters, self._templates, self._rows)
         judge = Model.unset("An import calls no judge.")
-        self._scope = Scope(
+        self._scope = CheckScope(
             tree.admitting(self._folder), self._folder, Library({}), self._providers.model, judge
         )
         self._names, self._suite_names = Names(), Names()

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from pytest_promptspec.checks.scope import Scope, is_file
+from pytest_promptspec.checks.scope import CheckScope, is_file
 from pytest_promptspec.errors import InputError
 from pytest_promptspec.files.fields import validated
 from pytest_promptspec.promptfoo.assertions import Assertions
@@ -27,7 +27,12 @@ class SuiteWriter:
     """One suite: a case for each row, and what all of them share under `defaults`."""
 
     def __init__(
-        self, source: Source, providers: Providers, scope: Scope, layout: Layout, models: Sequence[Provider]
+        self,
+        source: Source,
+        providers: Providers,
+        scope: CheckScope,
+        layout: Layout,
+        models: Sequence[Provider],
     ) -> None:
         self._source = source
         self._providers = providers

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from pytest_promptspec.checks.rules.schemas import checked_schema
-from pytest_promptspec.checks.scope import Scope, is_file
+from pytest_promptspec.checks.scope import CheckScope, is_file
 from pytest_promptspec.errors import InputError, Location, located, quoted
 from pytest_promptspec.files.data import as_json, line_of
 from pytest_promptspec.files.fields import listed, validated
@@ -67,7 +67,7 @@ class Tool:
 
 
 def read_tools(
-    entries: Any, scope: Scope, location: Location, inherited: Mapping[str, Tool]
+    entries: Any, scope: CheckScope, location: Location, inherited: Mapping[str, Tool]
 ) -> dict[str, Tool]:
     """`inherited` with these added. An entry with an inherited name changes only the keys that it has."""
     tools, own = dict(inherited), set()
@@ -83,14 +83,14 @@ def read_tools(
     return tools
 
 
-def _entries(entries: Any, scope: Scope, location: Location) -> Iterable[tuple[Any, Location]]:
+def _entries(entries: Any, scope: CheckScope, location: Location) -> Iterable[tuple[Any, Location]]:
     for entry in entries:
         file = scope.path(entry) if is_file(entry) else location.file
         for each in listed(scope.data(entry)):
             yield each, Location(file, line_of(each) or location.line)
 
 
-def _tool(data: Any, scope: Scope, place: Location, inherited: Mapping[str, Tool]) -> Tool:
+def _tool(data: Any, scope: CheckScope, place: Location, inherited: Mapping[str, Tool]) -> Tool:
     fields = validated(ToolFields, data, place)
     given = {key: getattr(fields, key) for key in fields.model_fields_set}
     if "result" in given:
@@ -112,7 +112,7 @@ def _tool(data: Any, scope: Scope, place: Location, inherited: Mapping[str, Tool
     return Tool(ToolFields.model_construct(**given), place, code)
 
 
-def _code(fields: ToolFields, scope: Scope) -> Code:
+def _code(fields: ToolFields, scope: CheckScope) -> Code:
     module, _, name = re.sub(r"^file://", "", fields.python).rpartition(":")
     if not module:
         raise InputError('"python" must be written "module:function" or "file://tools.py:function".')

@@ -7,23 +7,23 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, PrivateAttr, ValidationInfo, model_validator
+from pydantic import AfterValidator, PrivateAttr, ValidationInfo, model_validator
 
-from pytest_promptspec.checks.check import Check, Code, Subject
+from pytest_promptspec.checks.check import Code, Subject
+from pytest_promptspec.checks.code.base import CodeCheck
 from pytest_promptspec.checks.code.results import (
-    DEFAULT_SECONDS,
     context_of,
     in_worker,
     output_of,
     verdict_of,
 )
-from pytest_promptspec.checks.code.staged import WorkspacePlace, root_for
+from pytest_promptspec.checks.code.staged import root_for
 from pytest_promptspec.checks.rules.javascript_patterns import code_units
-from pytest_promptspec.checks.scope import Scope, is_file, scope_of
+from pytest_promptspec.checks.scope import CheckScope, is_file, scope_of
 from pytest_promptspec.checks.verdict import Verdict
 from pytest_promptspec.errors import InputError
 from pytest_promptspec.files.data import as_json
-from pytest_promptspec.files.fields import JsonData, Text
+from pytest_promptspec.files.fields import Text
 from pytest_promptspec.prompts.template import render
 
 SCRIPT_FILE = re.compile(r"(?P<path>.+\.[cm]?[jt]s)(?::(?P<name>[\w$]+))?")
@@ -40,7 +40,7 @@ class Script:
     code: Code
 
     @classmethod
-    def of(cls, value: str, scope: Scope) -> "Script":
+    def of(cls, value: str, scope: CheckScope) -> "Script":
         if not is_file(value):
             return cls(
                 scope.tree.root, json.dumps({"source": value}).encode(), Code("javascript", inline=value)
@@ -87,15 +87,10 @@ def _source(text: str, info: ValidationInfo) -> str:
 Source = Annotated[Text, AfterValidator(_source)]
 
 
-class JavaScript(Check):
+class JavaScript(CodeCheck):
     """JavaScript decides, from `output` and `context`. A file is `file://check.js` or `file://check.js:name`."""
 
     value: Source
-    threshold: float | None = None
-    config: JsonData = None
-    timeout: float = Field(DEFAULT_SECONDS, gt=0)
-    workspace_at: WorkspacePlace | None = None
-    """For code that reads a fixed folder: it runs in a copy of the project, with the workspace there."""
     _script: Script = PrivateAttr()
 
     @model_validator(mode="after")

@@ -12,16 +12,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
+from pydantic import PrivateAttr, ValidationInfo, model_validator
 
-from pytest_promptspec.checks.check import Check, Code, Subject
-from pytest_promptspec.checks.code.results import DEFAULT_SECONDS, context_of, in_worker, output_of
-from pytest_promptspec.checks.code.staged import WorkspacePlace, root_for
+from pytest_promptspec.checks.check import Code, Subject
+from pytest_promptspec.checks.code.base import CodeCheck
+from pytest_promptspec.checks.code.results import context_of, in_worker, output_of
+from pytest_promptspec.checks.code.staged import root_for
 from pytest_promptspec.checks.scope import is_file, scope_of
 from pytest_promptspec.checks.verdict import Verdict
 from pytest_promptspec.errors import InputError
 from pytest_promptspec.files.data import as_json, as_text
-from pytest_promptspec.files.fields import JsonData, Text
 from pytest_promptspec.prompts.template import Include, Variable, parse
 
 # A process of its own, since `re` never lets go of the interpreter, and no thread could then stop it.
@@ -30,15 +30,9 @@ _FILE = re.compile(r"(?P<path>.+\.py)(?::(?P<name>[\w.]+))?")
 _SLOT = re.compile(r"_promptspec_slot_(\d+)_")
 
 
-class Python(Check):
+class Python(CodeCheck):
     """Python decides, from `output` and `context`. `file://check.py:name` defaults to `get_assert`."""
 
-    value: Text
-    threshold: float | None = None
-    config: JsonData = None
-    timeout: float = Field(DEFAULT_SECONDS, gt=0)
-    workspace_at: WorkspacePlace | None = None
-    """For code that reads a fixed folder: it runs in a copy of the project, with the workspace there."""
     _root: Path = PrivateAttr()
     _job: tuple[str | bytes, Any] = PrivateAttr()
     _code: Code = PrivateAttr()

@@ -8,7 +8,7 @@ from pytest_promptspec.checks.check import Assertion, Subject
 from pytest_promptspec.checks.grading import grade
 from pytest_promptspec.checks.judge.base import JudgedCheck
 from pytest_promptspec.checks.judge.rubric import Rubric
-from pytest_promptspec.checks.scope import Scope
+from pytest_promptspec.checks.scope import CheckScope
 from pytest_promptspec.commands.calibrate.labels import Row
 from pytest_promptspec.engine.engine import Engine
 from pytest_promptspec.errors import InputError, located, quoted
@@ -65,7 +65,7 @@ class Ruling:
 
 
 def trials_of(rows: Sequence[Row], criteria: Criteria, project: Project) -> list[Trial]:
-    scope = Scope(project.tree, "", project.library, project.models.named, project.judge)
+    scope = CheckScope(project.tree, "", project.library, project.models.named, project.judge)
     case_named = functools.cache(functools.partial(_one_case, project))
 
     def trial(row: Row) -> Trial:

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from pytest_promptspec.checks.registry import Registry
-from pytest_promptspec.checks.scope import Scope, is_file
+from pytest_promptspec.checks.scope import CheckScope, is_file
 from pytest_promptspec.errors import InputError, Location, located, quoted
 from pytest_promptspec.files.data import Map, as_text, line_of
 from pytest_promptspec.files.fields import listed, validated
@@ -60,7 +60,7 @@ class SuiteReader:
         self._fields = validated(SuiteFields, self._data, Location(file, 1))
         self._facets = dict(self._fields.prompt)
         self._prompt_is_code = bool(self._facets["python"] or self._facets["command"])
-        self._scope = Scope(
+        self._scope = CheckScope(
             around.tree,
             posixpath.dirname(file),
             around.library,
@@ -271,7 +271,7 @@ class SuiteReader:
             return self._conversations.completed(case, fields, data, scope)
         return case
 
-    def scope_with(self, variables: Mapping[str, Any], ideal: str | None) -> Scope:
+    def scope_with(self, variables: Mapping[str, Any], ideal: str | None) -> CheckScope:
         return replace(self._scope, vars=variables, ideal=ideal)
 
     @cached_property

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from pytest_promptspec.checks.check import Assertion
 from pytest_promptspec.checks.registry import Registry
-from pytest_promptspec.checks.scope import Scope
+from pytest_promptspec.checks.scope import CheckScope
 from pytest_promptspec.errors import InputError, Location, located, quoted
 from pytest_promptspec.files.data import line_of
 from pytest_promptspec.files.encoding import decode
@@ -25,13 +25,13 @@ if TYPE_CHECKING:
 class ConversationReader:
     """One for each suite that uses any of it."""
 
-    def __init__(self, suite: SuiteFields, place: Location, scope: Scope, registry: Registry) -> None:
+    def __init__(self, suite: SuiteFields, place: Location, scope: CheckScope, registry: Registry) -> None:
         self._suite = suite
         self._registry = registry
         self._tools = _tools(suite.tools, scope, place, {})
         self._fixtures: dict[str, Fixture] = {}
 
-    def completed(self, case: Case, fields: CaseFields, data: Any, scope: Scope) -> Case:
+    def completed(self, case: Case, fields: CaseFields, data: Any, scope: CheckScope) -> Case:
         def place(key: str) -> Location:
             return Location(case.location.file, line_of(data, key) or case.location.line)
 
@@ -62,7 +62,7 @@ class ConversationReader:
             else case.assertions,
         )
 
-    def _placed(self, case: Case, fields: CaseFields, scope: Scope) -> tuple[Assertion, ...]:
+    def _placed(self, case: Case, fields: CaseFields, scope: CheckScope) -> tuple[Assertion, ...]:
         """A default on the text holds for each reply, and a turn's own assertions for its reply."""
         placed = list(case.assertions)
         for index, each in enumerate(placed[: len(self._suite.defaults.assertions)]):
@@ -75,7 +75,7 @@ class ConversationReader:
                 placed.append(_at_turn(assertion, number))
         return tuple(placed)
 
-    def _fixture(self, written: str | None, scope: Scope) -> Fixture | None:
+    def _fixture(self, written: str | None, scope: CheckScope) -> Fixture | None:
         if written is None:
             return None
         folder = scope.path(written)
@@ -95,7 +95,7 @@ class ConversationReader:
 
 
 def _tools(
-    entries: Sequence[Any], scope: Scope, place: Location, inherited: "Mapping[str, Tool]"
+    entries: Sequence[Any], scope: CheckScope, place: Location, inherited: "Mapping[str, Tool]"
 ) -> "Mapping[str, Tool]":
     if not entries:
         return inherited
@@ -117,7 +117,7 @@ _BY_START = {
 _AUDIO = {".wav": "wav", ".mp3": "mp3"}
 
 
-def _attachment(reference: str, scope: Scope) -> dict[str, Any]:
+def _attachment(reference: str, scope: CheckScope) -> dict[str, Any]:
     """An image or a file as a part of a message, in OpenAI's chat format."""
     if reference.startswith(("https://", "http://")):  # The provider fetches it.
         return {"type": "image_url", "image_url": {"url": reference}}

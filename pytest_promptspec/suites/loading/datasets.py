@@ -9,7 +9,7 @@ from typing import Any
 from pytest_promptspec.checks.check import Assertion
 from pytest_promptspec.checks.registry import Registry
 from pytest_promptspec.checks.rules.expected import Expected, answer_key, valid_answer_pattern
-from pytest_promptspec.checks.scope import Scope, is_file
+from pytest_promptspec.checks.scope import CheckScope, is_file
 from pytest_promptspec.errors import InputError, Location, located, quoted, unknown
 from pytest_promptspec.files.data import as_text, line_of
 from pytest_promptspec.files.fields import listed
@@ -37,7 +37,7 @@ class DatasetReader:
     defaults: Defaults
     place: Callable[..., Location]
     """Of a key under `dataset`."""
-    scope: Scope
+    scope: CheckScope
     """With the suite's own variables."""
     registry: Registry
     prompt: Prompt
