@@ -80,6 +80,8 @@ def _case_table(report: Report, cases: Sequence[CaseReport]) -> str:
         names = [code(case.node_id), code(case.model, 60)] if several_models else [code(case.node_id)]
         rows.append([f"{_MARKS[TONES[verdict]]} {verdict}{proof}", *names, *(counts if gated else [now])])
     head = ["Verdict", overview.unit_of(report).capitalize(), *(["Model"] if several_models else [])]
+    if not (gated or any(case.samples for case in cases)):
+        return table(head, [row[:-1] for row in rows])
     return table([*head, *(["Before", "After"] if gated else ["Samples passed"])], rows)
 
 

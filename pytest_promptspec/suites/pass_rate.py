@@ -25,7 +25,9 @@ class PassRate:
             rate = Fraction(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
             if 0 < rate <= 1:
                 return cls(rate, rounded="/" not in text and rate < 1)
-        raise ValueError(f"must be above 0 and at most 1, such as 2/3 or 0.9, not {quoted(as_text(value))}.")
+        raise ValueError(
+            f"must be above 0 and at most 1, such as 2/3, 0.9 or 90%, not {quoted(as_text(value))}."
+        )
 
     def needed(self, samples: int) -> int:
         """The fewest passes that make a case green; never none."""

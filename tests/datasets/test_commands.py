@@ -78,8 +78,16 @@ def test_coverage_finds_the_lines_that_a_score_needs(shop, router, server):
     assert found[2]["guarded_by"] == ["suites/router.yaml"]
 
 
-def test_a_report_does_not_call_requirements_cases(shop, router):
-    router.suite("{accuracy: 90%, recall/*: 0.8}")
+def test_a_report_does_not_take_requirements_for_cases(shop, router):
+    router.suite("{accuracy: 100%, recall/*: 0.8}")
+    router.errs_on([1])
     shop.pytest("suites/router.yaml", "--prompt-report", "r.json", "--prompt-report", "r.md")
     for text in (shop.read("r.md"), shop.promptspec("report", "r.json").stdout.str()):
-        assert "2 tests: 2 green" in text and "case" not in text.lower()
+        assert "2 tests: 1 red, 1 green" in text
+        assert "case" not in text.lower() and "Samples passed" not in text
+
+
+def test_review_says_where_the_rows_of_a_data_set_are(shop, router):
+    router.suite()
+    shop.pytest("suites/router.yaml")
+    shop.promptspec("review", "suites/router.yaml").stderr.fnmatch_lines(["*data set*promptspec report*"])

@@ -108,7 +108,7 @@ class MistakeDrafter:
             advice = "Check that a good reply can meet it, and list one under must_pass."
             fallback.notes.append(f"The rubric also failed the fixer's own idea of a good reply. {advice}")
             return fallback
-        advice = "Write the condition yourself with --fail-if, or use a stronger --fixer or --judge."
+        advice = "Write the condition with promptspec add --fail-if, or use a stronger --fixer or --judge."
         raise InputError(f"nothing was added: none of {MOST_DRAFTS} drafts held. The last: {last} {advice}")
 
     async def extend(self, draft: Draft, paraphrases: int, guard: bool) -> None:

@@ -78,6 +78,9 @@ def run(arguments: argparse.Namespace) -> int:
             if arguments.log
             else list(candidates.from_last_run(project, suite))
         )
+        if not (arguments.log or suite.cases()) and project.suite(suite.file).datasets:
+            advice = "For the rows of its data set, run: promptspec report -o report.html"
+            raise InputError(f"review shows the replies of a --log, or of cases in the last run. {advice}")
         if not found:
             raise InputError(
                 "the log holds no reply to review."

@@ -94,7 +94,8 @@ class ReviewSession:
             say("", items([new]), *notes)
             cases = added(self.suite, [new])
         except InputError as error:
-            say(str(error), "The decision is kept as a label.")
+            again = f"To try again, delete its row in {self.decisions.path}."
+            say(str(error), f"The decision is kept as a label. {again}")
             self.decisions.finish(decision, None)
             return
         self.decisions.finish(decision, new["id"])

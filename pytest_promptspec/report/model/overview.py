@@ -72,7 +72,10 @@ def verdict_of(case: CaseReport) -> str:
     enough = case.passes >= case.needed
     if case.status == "passed":
         return "green" if enough else "red as expected"
-    return "skipped" if case.status == "skipped" else "failed" if enough else "red"
+    if case.status == "skipped":
+        return "skipped"
+    # A case may fail though its samples passed, as when it had to be red. A requirement has no samples.
+    return "failed" if enough and (case.id or case.samples) else "red"
 
 
 def worst_first(cases: Iterable[CaseReport]) -> list[CaseReport]:
