@@ -21,14 +21,17 @@ class Fault:
     """The files with the reference repair."""
 
     @contextmanager
-    def project(self, files, cases, url, calls=None):
-        """In a folder of its own, with no git history. The model is target, judge and fixer."""
+    def project(self, files, cases, url, calls=None, own_fixer=False):
+        """In a folder of its own, with no git history. The model is target, judge and, as a rule, fixer."""
         spec = self.spec
         params = ", ".join(f"{name} = {json.dumps(value)}" for name, value in spec["params"].items())
         settings = [
             '[tool.promptspec]\nmodel = "main"',
             f"sources = {json.dumps(spec.get('sources', []))}",
             f"fix_calls = {calls}" if calls else "",
+            f'fixer = "fixer"\n[tool.promptspec.models.fixer]\nname = "fixer"\nbase_url = "{url}"\ntimeout = 900'
+            if own_fixer
+            else "",
             f'[tool.promptspec.models.main]\nname = "main"\nbase_url = "{url}"\nsmall = true',
             f"concurrency = 1\ntimeout = 900\nparams = {{ {params} }}",
         ]

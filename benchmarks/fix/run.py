@@ -20,7 +20,7 @@ from pytest_promptspec.text import differences, words
 def run_promptspec(fault, recorder, url, budget):
     seen = fault.spec["seen"]
     # The test run counts towards the budget, as GEPA's first pass over the same cases does.
-    with fault.project(fault.files, seen, url, budget - len(seen)) as root:
+    with fault.project(fault.files, seen, url, budget - len(seen), bool(recorder.fixer_upstream)) as root:
         output = faults.pytest(root, "--apply-fix")
         histories = [json.loads(file.read_bytes()) for file in root.glob(".promptspec/fixes/*.json")]
         files = {name: (root / name).read_text("utf-8") for name in fault.files}
@@ -72,8 +72,9 @@ def main():
     parser.add_argument("--faults", type=Path, default=Path(__file__).with_name("faults.yaml"))
     parser.add_argument("--airline-policy", type=Path, help="the path of tau-bench's airline policy")
     parser.add_argument("--url", required=True, help="an OpenAI-style endpoint that needs no key")
+    parser.add_argument("--fixer-url", help="another such endpoint, of a capable fixer")
     parser.add_argument("--tool", default="promptspec", choices=TOOLS)
-    parser.add_argument("--budget", type=int, default=100, help="model calls for a tool on a fault")
+    parser.add_argument("--budget", type=int, default=220, help="model calls for a tool on a fault")
     parser.add_argument("--jobs", type=int, default=1, help="faults at once, for a server that batches")
     parser.add_argument("--seconds", type=float, default=1e9, help="stop after this; run again to resume")
     parser.add_argument("--out", type=Path, default=Path(".promptspec/fix-benchmark"))
@@ -84,7 +85,7 @@ def main():
     def run(fault):
         file = options.out / f"{options.tool}.{fault.spec['id']}.json"
         if not file.exists() and time.monotonic() < deadline:
-            recorder = Recorder(options.url, options.out / "calls.db", deadline)
+            recorder = Recorder(options.url, options.out / "calls.db", deadline, options.fixer_url)
             result = attempt(options.tool, fault, recorder, options.budget)
             file.write_text(json.dumps(result, indent=1), "utf-8")
             print(f"finished {file.stem}", flush=True)

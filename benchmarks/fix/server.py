@@ -30,8 +30,9 @@ class OutOfTime(BaseException):
 
 
 class Recorder:
-    def __init__(self, upstream, file, deadline):
-        self.upstream, self.deadline = upstream, deadline
+    def __init__(self, upstream, file, deadline, fixer_upstream=None):
+        """Calls to the model "fixer" go to `fixer_upstream`."""
+        self.upstream, self.fixer_upstream, self.deadline = upstream, fixer_upstream, deadline
         self.lock = threading.Lock()
         self.record = sqlite3.connect(file, timeout=60, check_same_thread=False, isolation_level=None)
         self.record.execute("create table if not exists calls (key text primary key, request, reply)")
@@ -44,6 +45,7 @@ class Recorder:
 
     def complete(self, body):
         request = {name: body[name] for name in SAMPLING if name in body}
+        request |= {"model": "fixer"} if self.fixer_upstream and body.get("model") == "fixer" else {}
         text = json.dumps(request, sort_keys=True)
         with self.lock:
             self.seen[text] += 1
@@ -69,7 +71,8 @@ class Recorder:
             raise OutOfTime
         data = json.dumps({**request, "seed": int(key[:7], 16)}).encode()
         headers = {"Content-Type": "application/json"}
-        post = urllib.request.Request(f"{self.upstream}/chat/completions", data, headers)
+        upstream = self.fixer_upstream if "model" in request else self.upstream
+        post = urllib.request.Request(f"{upstream}/chat/completions", data, headers)
         with urllib.request.urlopen(post) as response:
             reply = response.read().decode()
         with self.lock:

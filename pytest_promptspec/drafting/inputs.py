@@ -80,7 +80,7 @@ async def draft(
 async def draft_rewordings(engine: Engine, message: str, count: int) -> list[str]:
     """There may be fewer than `count`, since a repeat is left out."""
     asked = _PROMPTS.messages("paraphrases", paragraphs(tagged("message", message), f"Write {count}."))
-    shape = json_format(paraphrases=_texts(count, count))
+    shape = json_format(paraphrases=list_of_texts(count, count))
     found = await draft(engine, asked, shape, _Paraphrases, _SMALL_CAP + count * len(message) // 2)
     return _distinct(found.paraphrases, message)[:count]
 
@@ -88,7 +88,7 @@ async def draft_rewordings(engine: Engine, message: str, count: int) -> list[str
 async def draft_near_misses(engine: Engine, message: str, behaviour: str, count: int) -> list[str]:
     """`behaviour` says what the reply to `message` must do. There are none if every reply must."""
     shown = paragraphs(tagged("message", message), tagged("behaviour", behaviour), f"Write {count}.")
-    asked, shape = _PROMPTS.messages("near-misses", shown), json_format(near_misses=_texts(0, count))
+    asked, shape = _PROMPTS.messages("near-misses", shown), json_format(near_misses=list_of_texts(0, count))
     found = await draft(engine, asked, shape, _NearMisses, _SMALL_CAP + count * len(message) // 2)
     return _distinct(found.near_misses, message)[:count]
 
@@ -122,7 +122,7 @@ async def calls_for_the_same(
     return {"yes": True, "no": False}.get(found.same.casefold()) if found else None
 
 
-def _texts(fewest: int, most: int) -> dict[str, Any]:
+def list_of_texts(fewest: int, most: int) -> dict[str, Any]:
     return {"type": "array", "items": TEXT, "minItems": fewest, "maxItems": most}
 
 

@@ -29,6 +29,12 @@ def likeness(one: str, other: str) -> float:
     return len(topics(one) & topics(other)) / (len(topics(one) | topics(other)) or 1)
 
 
+def holds(text: str, phrase: str) -> bool:
+    """Whether it has these words in a row."""
+    wanted = " ".join(bare_words(phrase))
+    return bool(wanted) and f" {wanted} " in f" {' '.join(bare_words(text))} "
+
+
 def bearings(texts: Sequence[str], subjects: Sequence[str]) -> list[float]:
     """How much each text has to do with the subjects. A word counts for less the more texts have it."""
     spread = Counter(word for text in texts for word in topics(text))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from pytest_promptspec.errors import InputError, quoted
 from pytest_promptspec.fix.patch import Edits, words_changed
-from pytest_promptspec.fix.relevance import expected_values, input_of, likeness
+from pytest_promptspec.fix.relevance import expected_values, holds, input_of, likeness
 from pytest_promptspec.prompts.includes import extends_of
 from pytest_promptspec.prompts.library import Library
 from pytest_promptspec.prompts.template import Include, parse
@@ -62,7 +62,7 @@ def pasted(edits: Edits, prompt: str, cases: Iterable[Case]) -> list[str]:
     """The expected values that the edits bring into the prompt. One may be a true fact that was missing."""
     new = _sides(edits)[1]
     values = dict.fromkeys(value for case in cases for value in expected_values(case))
-    return [value for value in values if _holds(new, value) and not _holds(prompt, value)]
+    return [value for value in values if holds(new, value) and not holds(prompt, value)]
 
 
 def is_lookup(case: Case, reds: Collection[Case], prompt: str) -> bool:
@@ -88,10 +88,6 @@ def _tags(text: str) -> set[str]:
     parts = (part for part in parse(text) if not isinstance(part, str))
     extended = {f"extends:{name}" for name in map(extends_of, text.split("\n")) if name is not None}
     return extended | {f"include:{part.name}" if isinstance(part, Include) else part.name for part in parts}
-
-
-def _holds(text: str, phrase: str) -> bool:
-    return f" {' '.join(bare_words(phrase))} " in f" {' '.join(bare_words(text))} "
 
 
 def _copied(source: str, text: str, allowed: str) -> str:

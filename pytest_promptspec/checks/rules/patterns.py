@@ -8,6 +8,7 @@ from pydantic import AfterValidator, ValidationInfo, model_validator
 
 from pytest_promptspec.checks.check import Check, Subject, in_quotes
 from pytest_promptspec.checks.rules.javascript_patterns import code_units, translated
+from pytest_promptspec.checks.rules.pattern_texts import texts_of
 from pytest_promptspec.checks.scope import scope_of
 from pytest_promptspec.checks.verdict import Verdict
 from pytest_promptspec.errors import SampleError, quoted
@@ -76,6 +77,15 @@ class Regex(Check):
         except ValueError as error:
             raise ValueError(f'"value" {error}') from None
         return self
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """What it looks for, in words."""
+        return texts_of(self.value)
+
+    @property
+    def expected_texts(self) -> tuple[str, ...]:
+        return () if self.negated else self.texts
 
     @property
     def demand(self) -> str:

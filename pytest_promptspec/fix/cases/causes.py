@@ -1,9 +1,10 @@
 """The search for the cure of one cause: where ideas come from, and the trials that each must pass."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from pytest_promptspec.coverage.search import FEW_LINES, find_cure
 from pytest_promptspec.engine.results import Sample
@@ -21,14 +22,15 @@ from pytest_promptspec.fix.reach import lines_of, reached
 from pytest_promptspec.fix.records import FixRecord
 from pytest_promptspec.fix.relevance import input_of, likeness, nearest_cases
 from pytest_promptspec.fix.runner import CHOOSING, OutOfCalls, PatchRunner, is_green
+from pytest_promptspec.fix.sentences import Sentence, sentences_of, without
 from pytest_promptspec.prompts.library import Library
-from pytest_promptspec.prompts.prose import Edit, ProseLine
+from pytest_promptspec.prompts.prose import Edit
 from pytest_promptspec.suites.case import Case
 from pytest_promptspec.suites.project import Project
 
-ROUNDS_A_TURN = 3
-"""Then another case leads, another cause has its turn, and a cure with a shortfall is taken."""
-_PATIENCE = 6  # rounds in a row with no new idea
+T = TypeVar("T")
+_PATIENCE = 2  # turns in a row with no new idea
+_LIKELIEST = 6
 _SAMPLES = 3  # of the shown cases together
 _LUCK = 0.2
 _NEAREST = 3
@@ -78,7 +80,9 @@ class Cause:
         self.prompt = "\n".join(line.text for line in self._lines)
         self._editable = [line for line in self._lines if line.name not in known.locked]
         self._undone: set[Red] = set()
-        self._guilty: dict[object, list[ProseLine]] = {}
+        self._sentences = sentences_of(self._editable)
+        self._guilty: dict[object, list[Sentence]] = {}
+        self._searched: set[tuple[object, int]] = set()
         self._tried: set[object] = set()
         self._lessons: list[Lesson] = []
         self._passing: list[Example] = []
@@ -87,16 +91,21 @@ class Cause:
 
     @property
     def is_exhausted(self) -> bool:
-        return self._idle >= _PATIENCE and not self._held
+        return self._idle >= _PATIENCE * self._known.fixer.rounds_a_turn and not self._held
+
+    @property
+    def turns(self) -> int:
+        return self.rounds // self._known.fixer.rounds_a_turn
 
     def revive(self) -> None:
         self._idle = 0
 
     async def round(self, log: Round) -> Cure | None:
         """One batch of ideas. A cure that falls short is held for some rounds, in the hope of a better."""
-        if self._held and self.rounds - self._held[0][0] >= ROUNDS_A_TURN:
+        a_turn = self._known.fixer.rounds_a_turn
+        if self._held and self.rounds - self._held[0][0] >= a_turn:
             return self.settle()
-        if self.rounds and self.rounds % ROUNDS_A_TURN == 0 and not self._held:
+        if self.rounds and self.rounds % a_turn == 0 and not self._held:
             self.reds = [*self.reds[1:], self.reds[0]]
         self.rounds += 1
         self._idle += 1
@@ -117,8 +126,9 @@ class Cause:
             held, key=lambda cure: (-len(cure.fixed), bool(cure.veto), cure.record.words), default=None
         )
 
-    def learn(self, edits: Edits, why: str, example: Example | None = None) -> None:
-        self._lessons.append(Lesson(edits, why, example))
+    def learn(self, cure: Cure, why: str, example: Example | None = None) -> None:
+        cured_at = self._asked if example and example[0] is not cure.lead.case else None
+        self._lessons.append(Lesson(cure.edits, why, example, cure.record.reason, cured_at))
         if example and (right := self._right_reply(example[0])):
             self._passing = [
                 (example[0], right),
@@ -137,16 +147,15 @@ class Cause:
             self._undone.add(lead)
             if found := [*await self._undos(), *self._repeats()]:
                 return found
-        # In a long prompt the experiment takes dozens of calls, and a capable fixer needs one.
-        if not hint and lead.family not in self._guilty and (self._asked or len(self._editable) <= FEW_LINES):
-            self._guilty[lead.family] = await self._guilty_lines()
+        if not hint and not self._guilty.get(lead.family):
+            self._guilty[lead.family] = await self._guilty_sentences()
         guilty = self._guilty.get(lead.family, [])
         self._known.stage, self._asked = "asking the fixer", self._asked + 1
         self._runner.require(1)
         found = [("fixer", each) for each in await self._known.fixer.propose(self._brief(guilty, hint))]
         if guilty:
             reason = f"{lead.case.name} fails with this text in the prompt, and passes without it."
-            found.append(("drop", Proposal(tuple(map(Edit.delete, guilty)), reason)))
+            found.append(("drop", Proposal(without(guilty), reason)))
         return found
 
     async def _undos(self) -> list[tuple[Source, Proposal]]:
@@ -159,7 +168,7 @@ class Cause:
             )
         except InputError:
             return []
-        needed = await self._needed(edits, all_at_once=True)
+        needed = tuple(await self._needed(edits, tuple, all_at_once=True))
         reason = "This undoes the recent edits that turned the cases red, and keeps all others."
         return [("undo", Proposal(needed, reason))] if needed else []
 
@@ -174,30 +183,37 @@ class Cause:
             found.append(("repeat", Proposal(repeated, "Several prompts lack the same rule.")))
         return found
 
-    async def _guilty_lines(self) -> list[ProseLine]:
+    async def _guilty_sentences(self) -> list[Sentence]:
+        """In a long prompt the experiment takes dozens of calls, so the fixer goes first."""
+        fixer, sentences = self._known.fixer, self._sentences
+        if len(sentences) <= FEW_LINES:  # They are tried one by one, so the likeliest goes first.
+            sentences = self._brief([], "").likeliest_first(sentences)
+        elif fixer.is_small and self._asked < fixer.rounds_a_turn:
+            sentences = self._brief([], "").likeliest_first(sentences)[:_LIKELIEST]
+        elif not self._asked:
+            return []
+        if (search := (self.reds[0].family, len(sentences))) in self._searched:
+            return []
+        self._searched.add(search)
         self._known.stage = "looking for a line that does harm"
-        lines = [line for line in self._editable if line.has_words and "{{include" not in line.text]
-        if len(lines) <= FEW_LINES:  # They are tried one by one, so the likeliest goes first.
-            scores = dict(
-                zip(lines, self._brief([], "").bearings([line.text for line in lines]), strict=True)
-            )
-            lines.sort(key=lambda line: -scores[line])
-        return [edit.line for edit in await self._needed([Edit.delete(line) for line in lines])]
+        return await self._needed(sentences, without)
 
-    async def _needed(self, edits: Sequence[Edit], all_at_once: bool = False) -> Edits:
-        """The fewest of these edits with which the leading case passes."""
+    async def _needed(
+        self, changes: Sequence[T], edits_of: Callable[[Iterable[T]], Edits], all_at_once: bool = False
+    ) -> list[T]:
+        """The fewest of these changes with which the leading case passes."""
         case = self.reds[0].case
 
         async def draw(made: int, numbers: Sequence[int]) -> Sequence[Sample]:
             try:
-                patch = self._base.then(edit for index, edit in enumerate(edits) if made >> index & 1)
+                patch = self._base.then(edits_of(each for at, each in enumerate(changes) if made >> at & 1))
             except InputError as error:
                 return [Sample(number, errors=(str(error),)) for number in numbers]
             return (await self._runner.one(case, numbers[-1], patch, CHOOSING))[numbers[0] - 1 :]
 
-        return tuple(edits[index] for index in await find_cure(len(edits), draw, case.pass_rate, all_at_once))
+        return [changes[at] for at in await find_cure(len(changes), draw, case.pass_rate, all_at_once)]
 
-    def _brief(self, guilty: Sequence[ProseLine], hint: str) -> Brief:
+    def _brief(self, guilty: Sequence[Sentence], hint: str) -> Brief:
         known, lead = self._known, self.reds[0].case
         passing = dict(self._passing[:_NEAREST]) | {case: known.greens[case] for case in self._nearest(lead)}
         subject = f"{input_of(lead)} {' '.join(each.check.requirement for each in lead.assertions)}"
@@ -234,7 +250,7 @@ class Cause:
         log.candidates.append(record)
         if flaw:
             record.outcome, record.why = "screened", flaw
-            self.learn(edits, flaw)
+            self._lessons.append(Lesson(edits, flaw))
             return None
         values = (
             screening.pasted(edits, self.prompt, (red.case for red in self.reds)) if source != "undo" else []
@@ -265,12 +281,12 @@ class Cause:
         record.race = tally(self._runner.drawn(lead.case, cure.patch, CHOOSING))
         if failure:
             record.why = f"{lead.case.name} stayed red, {with_reply(failure)}"
-            self.learn(cure.edits, record.why, (lead.case, failure))
+            self.learn(cure, record.why, (lead.case, failure))
             return False
         if broken := await self._broken(cure.patch):
             record.why = f"it breaks {broken[0].name}, {with_reply(broken[1])}"
             known.broken.append(broken[0])
-            self.learn(cure.edits, record.why, broken)
+            self.learn(cure, record.why, broken)
             return False
         record.outcome, record.won_at_call = "won", self._runner.spent.calls
         failures = {red: await self._failure(red, cure.patch) for red in self.reds[1:]}
@@ -281,10 +297,10 @@ class Cause:
         self._held.append((self.rounds, cure))  # Now, so that it is not lost if the calls run out.
         if left and record.source != "undo":
             record.why = f"{left[0][0].name} stayed red, {with_reply(left[0][1])}"
-            self.learn(cure.edits, record.why, left[0])
+            self.learn(cure, record.why, left[0])
         elif against := await counter_example(self._runner, await self.drafts(lead), cure.patch, cure.edits):
             record.why = cure.veto = against[0]
-            self.learn(cure.edits, *against)
+            self.learn(cure, *against)
         if not record.why:
             self._held.pop()
         return not record.why

@@ -14,6 +14,7 @@ from pytest_promptspec.files.writing import FileChange
 from pytest_promptspec.files.yaml import parse_yaml
 from pytest_promptspec.fix.fixer import small
 from pytest_promptspec.fix.fixer.brief import Example, failed_checks, reply_of, with_reply
+from pytest_promptspec.fix.fixer.small.moves import in_plain_words
 from pytest_promptspec.fix.history import Neighbour, NeighbourKind
 from pytest_promptspec.fix.patch import Edits, Patch
 from pytest_promptspec.fix.relevance import expected_values, topics
@@ -48,7 +49,7 @@ async def draft_neighbours(runner: PatchRunner, red: Example, greens: Collection
     ):
         return []
     is_small = engine.project.fixer.settings.is_small
-    behaviour = " ".join(small.in_plain_words(check) if is_small else check.requirement for check in checks)
+    behaviour = " ".join(in_plain_words(check) if is_small else check.requirement for check in checks)
     message, count = message_text(last[0]), small.NEIGHBOURS if is_small else _OF_EACH_KIND
     runner.require(2 + 2 * count)
     texts: dict[str, NeighbourKind] = {}
@@ -74,11 +75,7 @@ async def draft_neighbours(runner: PatchRunner, red: Example, greens: Collection
 
 def _gives_away(text: str, case: Case) -> bool:
     """A reply may echo an input that has the expected words, whatever the prompt says."""
-    # A lone letter is what is left of a pattern's syntax.
-    values = (
-        {word for word in topics(value) if len(word) > 1 or word.isdigit()} for value in expected_values(case)
-    )
-    return any(words and words <= topics(text) for words in values)
+    return any(words and words <= topics(text) for words in map(topics, expected_values(case)))
 
 
 def _holds_for_all(check: Check, case: Case, project: Project, greens: Collection[Case]) -> bool:

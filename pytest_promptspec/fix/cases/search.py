@@ -10,7 +10,7 @@ from pytest_promptspec.engine.results import Sample
 from pytest_promptspec.errors import InputError
 from pytest_promptspec.evidence.comparison import first_error
 from pytest_promptspec.files.git import GitTree
-from pytest_promptspec.fix.cases.causes import ROUNDS_A_TURN, Cause, Cure, Knowledge
+from pytest_promptspec.fix.cases.causes import Cause, Cure, Knowledge
 from pytest_promptspec.fix.cases.diagnosis import diagnose
 from pytest_promptspec.fix.cases.neighbours import Drafted, counter_example, outcomes
 from pytest_promptspec.fix.cases.red_cases import LONGEST_LOOK, Red, gather_reds, recurs, to_show
@@ -210,7 +210,7 @@ class Search:
         causes = self._causes.setdefault(self._patch_of(cures), [])
         while unfixed := self._unfixed(cures):
             live = [each for each in causes if not each.is_exhausted and set(each.reds) <= set(unfixed)]
-            due = min(live, key=lambda each: each.rounds // ROUNDS_A_TURN, default=None)
+            due = min(live, key=lambda each: each.turns, default=None)
             taken = [red.family for each in causes for red in {red.family: red for red in each.reds}.values()]
             shown = {red for each in causes for red in each.reds}
             waiting = [
@@ -218,7 +218,7 @@ class Search:
             ]
             if not all(red.held_out for red in unfixed):
                 waiting = [red for red in waiting if not red.held_out]
-            if not waiting or (due and due.rounds < ROUNDS_A_TURN):
+            if not waiting or (due and not due.turns):
                 return due
             reds = to_show(waiting)
             if await self._is_still_red(reds[0], cures):
@@ -271,7 +271,7 @@ class Search:
         )
         failure = found.failures.get(found.broken or cures[at_fault].lead.case)
         example = (found.broken or cures[at_fault].lead.case, failure) if failure else None
-        cures[at_fault].cause.learn(cures[at_fault].edits, found.objection, example)
+        cures[at_fault].cause.learn(cures[at_fault], found.objection, example)
         del cures[at_fault:]
         return None
 

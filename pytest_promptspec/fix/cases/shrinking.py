@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 
 from pytest_promptspec.fix.patch import Edits, words_changed
 from pytest_promptspec.prompts.prose import Edit
-from pytest_promptspec.text import differences, sentences
+from pytest_promptspec.text import bare_words, differences, sentences
 
 Works = Callable[[Edits], Awaitable[bool]]
 _SAME_SENTENCE = 0.4  # the share of their words that two lines have in common
@@ -13,6 +13,8 @@ _SAME_SENTENCE = 0.4  # the share of their words that two lines have in common
 
 async def fewest_edits(edits: Edits, works: Works) -> Edits:
     """A subset of working edits that works, by halving: one that is enough costs about log(n) tries."""
+
+    groups = _grouped(edits)
 
     async def needed(some: list[int], kept: list[int]) -> list[int]:
         if len(some) == 1:
@@ -25,9 +27,26 @@ async def fewest_edits(edits: Edits, works: Works) -> Edits:
         return left + await needed(right, kept + left)
 
     def subset(indexes: list[int]) -> Edits:
-        return tuple(edits[index] for index in sorted(indexes))
+        chosen = {edit for index in indexes for edit in groups[index]}
+        return tuple(edit for edit in edits if edit in chosen)
 
-    return subset(await needed(list(range(len(edits))), []))
+    return subset(await needed(list(range(len(groups))), []))
+
+
+def _grouped(edits: Edits) -> list[list[Edit]]:
+    """The same correction in several places is kept whole: half of it would leave a contradiction."""
+    groups: list[list[Edit]] = []
+    for edit in sorted(edits, key=lambda edit: -len(_gained(edit))):
+        same = (each for each in groups if edit.old and _gained(edit) and _gained(edit) <= _gained(each[0]))
+        if group := next(same, None):
+            group.append(edit)
+        else:
+            groups.append([edit])
+    return sorted(groups, key=lambda group: edits.index(group[0]))
+
+
+def _gained(edit: Edit) -> set[str]:
+    return set(bare_words(edit.new or "")) - set(bare_words(edit.old or ""))
 
 
 async def shrink(edits: Edits, works: Works) -> Edits:

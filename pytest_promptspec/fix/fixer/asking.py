@@ -22,6 +22,7 @@ from pytest_promptspec.targets.calling.caller import Caller
 from pytest_promptspec.targets.model import Model
 from pytest_promptspec.targets.reply import Reply
 
+_ROUNDS_A_TURN = 3
 _USUAL_CONTEXT = 128_000
 _FILLED = 0.7  # The rest is for the instructions, the answer, and a wrong guess at the tokens.
 _PROMPTS = PromptFiles(__file__)
@@ -44,13 +45,16 @@ class Fixer:
     def __init__(self, caller: Caller, model: Model) -> None:
         self._caller, self._model = caller, model
         self._tokens = int((model.settings.context or _USUAL_CONTEXT) * _FILLED)
+        self.is_small = model.settings.is_small
+        self.rounds_a_turn = small.ROUNDS_A_TURN if self.is_small else _ROUNDS_A_TURN
+        """Then another case leads, another cause has its turn, and a cure with a shortfall is taken."""
 
     async def propose(self, brief: Brief) -> list[Proposal]:
         """The proposals of one call, best first. What is no patch comes back with its flaw."""
         if self._model.settings.todo:  # An undo or a deletion needs no fixer, so the search goes on.
             return [Proposal(flaw=self._model.settings.todo)]
         try:
-            if self._model.settings.is_small:
+            if self.is_small:
                 return await small.propose(self._caller, self._model, brief)
             return [_read(await self._ask(brief), brief)]
         except SampleError as error:

@@ -11,6 +11,7 @@ from pytest_promptspec.files.data import as_text
 from pytest_promptspec.fix.patch import Edits, spelled
 from pytest_promptspec.fix.records import FixRecord
 from pytest_promptspec.fix.relevance import bearings, expected_values, input_of
+from pytest_promptspec.fix.sentences import Sentence
 from pytest_promptspec.prompts.library import Library
 from pytest_promptspec.prompts.messages import message_text
 from pytest_promptspec.prompts.prose import ProseLine
@@ -45,6 +46,9 @@ class Lesson:
     why: str
     example: Example | None = None
     """A case that went wrong with these edits."""
+    reason: str = ""
+    cured_at: int | None = None
+    """The attempt, if the edits turned the leading case green."""
 
 
 @dataclass(frozen=True)
@@ -55,8 +59,8 @@ class Brief:
     locked: Collection[str]
     failing: Sequence[Example]
     passing: Sequence[Example] = ()
-    guilty: Sequence[ProseLine] = ()
-    """Lines without which the first failing case was seen to pass."""
+    guilty: Sequence[Sentence] = ()
+    """Those without which the first failing case was seen to pass."""
     lessons: Sequence[Lesson] = ()
     earlier: Sequence[FixRecord] = ()
     hint: str = ""
@@ -73,6 +77,10 @@ class Brief:
         subjects = ((input_of(case), reply_of(one), *expected_values(case)) for case, one in self.failing)
         return bearings(texts, [text for each in subjects for text in each])
 
+    def likeliest_first(self, sentences: Sequence[Sentence]) -> list[Sentence]:
+        scores = dict(zip(sentences, self.bearings([each.text for each in sentences]), strict=True))
+        return sorted(sentences, key=lambda each: (each not in self.guilty, -scores[each]))
+
     def text(self, tokens: int) -> str:
         """What changes least comes first, so that a provider can reuse what it has read."""
         if guessed_tokens(evidence := self._evidence(tokens * 4)) > tokens // 2:
@@ -81,7 +89,12 @@ class Brief:
         return paragraphs(tagged("prompt", self._prompt(tokens - guessed_tokens(evidence))), evidence)
 
     def _evidence(self, longest: int) -> str:
-        guilty = ", ".join(str(line.location) for line in self.guilty)
+        guilty = ", ".join(
+            str(each.line.location)
+            if each.is_whole_line
+            else f"{quoted(each.text.strip())} in {each.line.location}"
+            for each in self.guilty
+        )
         return paragraphs(
             *(tagged("earlier-fix", _cut(f"{each.reason}\n{each.diff}", longest)) for each in self.earlier),
             *(tagged("passing-test", self._example(each, longest)) for each in self.passing),
@@ -129,9 +142,8 @@ class Brief:
         """Past `tokens`: the sections that matter most, and the first line of as many others as fit."""
         sections = list(_sections(self.lines))
         scores = self.bearings(["\n".join(line.text for line in each) for each in sections])
-        order = sorted(
-            range(len(sections)), key=lambda at: (set(self.guilty).isdisjoint(sections[at]), -scores[at])
-        )
+        guilty = {each.line for each in self.guilty}
+        order = sorted(range(len(sections)), key=lambda at: (guilty.isdisjoint(sections[at]), -scores[at]))
         sizes = {line: guessed_tokens(line.text) + 2 for line in self.lines}
         shown: set[ProseLine] = set()
         left = tokens - 30 * len({line.name for line in self.lines})

@@ -1,0 +1,75 @@
+"""All that a small fixer needs, and no other gets.
+
+It cannot find the faulty line in a prompt, keep count of lines, or pick a file. So the prompt is read for it
+(reading.py), it is given one narrow job at a time (moves.py), and its words are put in place (placing.py).
+"""
+
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+
+from pytest_promptspec.fix.fixer.brief import Brief, Proposal
+from pytest_promptspec.fix.fixer.small.moves import Moves
+from pytest_promptspec.fix.fixer.small.reading import Reading
+from pytest_promptspec.targets.calling.caller import Caller
+from pytest_promptspec.targets.model import Model
+
+NEIGHBOURS = 2
+"""Of each kind. Its further drafts repeat the first."""
+ROUNDS_A_TURN = 7
+"""About one of each move."""
+_LEAST_HEAT, _MOST_HEAT = 0.2, 0.8
+
+Move = Callable[[], Awaitable[list[Proposal]]]
+
+
+async def propose(caller: Caller, model: Model, brief: Brief) -> list[Proposal]:
+    """Attempts take the moves in turn. The last attempt's patch is mended too, if it nearly held."""
+    moves = Moves(caller, model, Reading(brief), _LEAST_HEAT)
+    plan = list(_plan(moves, moves.reading))
+    lap, turn = divmod(brief.attempt - 1, len(plan))
+    moves.temperature = _MOST_HEAT if lap else _LEAST_HEAT
+    near = [each for each in brief.lessons if each.cured_at == brief.attempt - 1]
+    return [*(await moves.mend(near[-1]) if near else ()), *await plan[turn]()]
+
+
+def _plan(moves: Moves, read: Reading) -> Iterator[Move]:
+    """Likeliest first. What changes a line that may be true comes after what only adds to the prompt."""
+    supplies = list(_supplies(moves, read))
+    suspect = read.suspect
+    corrections: list[Move] = []
+    if suspect:
+        narrow = partial(moves.narrow, suspect)
+        corrections += [narrow, partial(moves.both, narrow, supplies[0])] if read.wanted else [narrow]
+    if read.wrong_figures_on_subject:
+        yield partial(moves.exchange, read.wrong_figures_on_subject)
+    if suspect and read.relying_on(suspect) and (read.is_guilty(suspect) or read.is_on_subject(suspect)):
+        yield from corrections
+        corrections = []
+    elif suspect and read.is_guilty(suspect):
+        # Without a wrong fact the model may guess the right one, which is no repair.
+        yield partial(moves.correct, [suspect]) if read.is_new else partial(moves.delete, [suspect])
+    elif len(read.misleading) > 1 and not read.is_new:
+        yield partial(moves.delete, read.misleading)
+    if read.is_about_form:
+        yield partial(moves.correct, read.likeliest)
+    yield from supplies
+    if read.misleading and read.wanted:
+        yield partial(moves.both, partial(moves.delete, read.misleading), supplies[0])
+    if read.likeliest:
+        yield partial(moves.correct, read.likeliest)
+    if suspect:
+        yield partial(moves.correct, [suspect])
+    yield from corrections
+    if read.wrong_figures:
+        yield partial(moves.exchange, read.wrong_figures[:1])
+
+
+def _supplies(moves: Moves, read: Reading) -> Iterator[Move]:
+    """The ways to give the prompt what it lacks."""
+    if read.holder:
+        yield partial(moves.widen, read.holder)
+    if read.sibling and not read.holder:
+        yield partial(moves.item, read.sibling)
+    if read.figure or read.sibling:
+        yield moves.fact
+    yield moves.rule

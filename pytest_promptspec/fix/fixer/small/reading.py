@@ -1,0 +1,211 @@
+"""What a prompt's sentences have to do with the failures, by shared words. It only orders the ideas."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+from pytest_promptspec.fix.fixer.brief import Brief, Example, failed_checks, reply_of
+from pytest_promptspec.fix.relevance import bearings, expected_values, holds, input_of, topics
+from pytest_promptspec.fix.sentences import Sentence, sentences_of
+from pytest_promptspec.text import bare_words
+
+FIGURE = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+|\d+(?:[.,: -]\d+)*")
+"""A number, a time, a phone number or an e-mail address."""
+_ITEM = re.compile(r"(\|? *)([^:|=→]{1,50}?)( *(?::|\||[-=]>|=|→| [-–—]) +)([^|]+?)([ .|]*)")
+_LIKELIEST = 10
+
+
+@dataclass(frozen=True)
+class Item:
+    """A line of a list or a table that has two parts, such as "- BILLING: invoices" or "Adults: $18"."""
+
+    sentence: Sentence
+    opening: str
+    head: str
+    separator: str
+    tail: str
+    closing: str
+
+    @classmethod
+    def of(cls, sentence: Sentence) -> Self | None:
+        found = sentence.is_whole_line and not sentence.line.placeholders and _ITEM.fullmatch(sentence.text)
+        return cls(sentence, *found.groups()) if found else None
+
+    def like(self, head: str, tail: str) -> str:
+        return f"{self.opening}{head}{self.separator}{tail}{self.closing}"
+
+
+def _wanted_by(example: Example) -> list[str]:
+    return [text for check in failed_checks(example) for text in check.expected_texts if bare_words(text)]
+
+
+class Reading:
+    def __init__(self, brief: Brief) -> None:
+        self.brief, self.sentences = brief, sentences_of(brief.editable)
+        self.wanted = _wanted_by(brief.failing[0])
+        """The texts that the leading case misses in its reply."""
+        self.alike = [each for each in brief.failing if _wanted_by(each) == self.wanted]
+        self.others = [each for each in brief.passing if not self._holds_wanted(reply_of(each[1]))]
+        """The passing examples that call for another reply."""
+        self.figure = next((found[0] for text in self.wanted if (found := FIGURE.search(text))), "")
+        self._wrong_reply = reply_of(brief.failing[0][1])
+        self._asked = Counter(word for case, _ in self.alike for word in topics(input_of(case)))
+        shared = {word for case, _ in self.others for word in topics(input_of(case))}
+        self._key_words = {word: count for word, count in self._asked.items() if word not in shared}
+
+    def _holds_wanted(self, text: str) -> bool:
+        return any(holds(text, each) for each in self.wanted)
+
+    @cached_property
+    def label(self) -> str:
+        """What is wanted, without the frame that the wrong reply has too, such as "Team:"."""
+        said = set(bare_words(self._wrong_reply))
+        parts = re.findall(r"[\w-]+", self.wanted[0]) if self.wanted else []
+        return " ".join(part for part in parts if not said.issuperset(bare_words(part)))
+
+    @cached_property
+    def _holders(self) -> list[Sentence]:
+        if not topics(self.label):  # Such as "no", which any sentence may have.
+            return []
+        return [
+            each
+            for each in self.likeliest_first
+            if self._holds_wanted(each.text) or holds(each.text, self.label)
+        ]
+
+    @property
+    def is_new(self) -> bool:
+        """Whether a text is wanted that the prompt does not have."""
+        return bool(topics(self.label)) and not self._holders
+
+    @property
+    def is_about_form(self) -> bool:
+        """Each case wants a text of its own, or they want no text, as with a schema or a length."""
+        by_words = any(check.demand for check in failed_checks(self.brief.failing[0]))
+        return bool(self.sentences) and (len(self.alike) == 1 < len(self.brief.failing) or not by_words)
+
+    @cached_property
+    def holder(self) -> Sentence | None:
+        """The sentence that gives the wanted reply to other inputs."""
+        items = [each for each in self._holders if (item := Item.of(each)) and holds(item.head, self.label)]
+        # The same number often stands in a line on something else.
+        rules = [each for each in self._holders if not Item.of(each) and not self._lists_labels(each)]
+        used = [each for each in rules if self.relying_on(each) or not self.figure]
+        return next(iter(items or used), None)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The answers that the passing cases expect, and the wrong one."""
+        values = [value for case, _ in self.others for value in expected_values(case)[:1]]
+        return [*values, self._wrong_reply]
+
+    def _lists_labels(self, sentence: Sentence) -> bool:
+        return len({tuple(bare_words(each)) for each in self.labels if holds(sentence.text, each)}) > 1
+
+    @cached_property
+    def label_lists(self) -> list[Sentence]:
+        """Those that spell out the allowed answers, and lack the wanted one."""
+        return [each for each in self.sentences if self._lists_labels(each) and each not in self._holders]
+
+    @cached_property
+    def sibling(self) -> Item | None:
+        """An item that gives another input its answer, in a list where the wanted one could stand too."""
+        items = [item for each in self.sentences if (item := Item.of(each))]
+        for answer in self.labels if self.label else ():
+            for item in items:
+                if self.figure:
+                    figures = FIGURE.findall(item.tail)
+                    if len(figures) == 1 and holds(answer, figures[0]):
+                        return item
+                elif holds(answer, item.head):
+                    return item
+        return None
+
+    def is_guilty(self, sentence: Sentence) -> bool:
+        return sentence in self.brief.guilty
+
+    def is_on_subject(self, sentence: Sentence) -> bool:
+        return 2 * max((self._asked[word] for word in topics(sentence.text)), default=0) > len(self.alike)
+
+    def _is_echoed(self, sentence: Sentence) -> bool:
+        said = (topics(reply_of(one)) - topics(input_of(case)) for case, one in self.alike)
+        return all(each & topics(sentence.text) - topics(" ".join(self.wanted)) for each in said)
+
+    @cached_property
+    def likeliest_first(self) -> list[Sentence]:
+        return self.brief.likeliest_first(self.sentences)
+
+    @property
+    def likeliest(self) -> list[Sentence]:
+        """In the prompt's order."""
+        chosen = set(self.likeliest_first[:_LIKELIEST])
+        return [each for each in self.sentences if each in chosen]
+
+    @cached_property
+    def misleading(self) -> list[Sentence]:
+        """A model that lacks a fact borrows one on another subject, which is true and is not among these."""
+        on_subject = (each for each in self.likeliest_first if self._key_words.keys() & topics(each.text))
+        found = (each for each in on_subject if self.is_on_subject(each) and self._is_echoed(each))
+        return [each for each in found if each not in self._holders][:3]
+
+    @cached_property
+    def suspect(self) -> Sentence | None:
+        echoed = [
+            each for each in self.likeliest_first if self._is_echoed(each) and each not in self._holders
+        ]
+        on_subject = [each for each in self.likeliest_first if self.is_on_subject(each)]
+        both = [each for each in echoed if each in on_subject]
+        return next(iter([*self.brief.guilty, *both, *echoed, *on_subject]), None)
+
+    def relying_on(self, sentence: Sentence) -> list[Example]:
+        """The passing examples that expect what it says, or that failed once its line was cut."""
+        broken = {
+            lesson.example[0]
+            for lesson in self.brief.lessons
+            if lesson.example and any(edit.old and edit.line == sentence.line for edit in lesson.edits)
+        }
+        return [
+            (case, sample)
+            for case, sample in self.brief.passing
+            if case in broken
+            or any(topics(value) and holds(sentence.text, value) for value in expected_values(case))
+        ]
+
+    @cached_property
+    def wrong_figures(self) -> list[tuple[Sentence, str]]:
+        """Each sentence that has a figure of the wrong reply, with that figure."""
+        asked = FIGURE.findall(input_of(self.alike[0][0]))
+        said = set(FIGURE.findall(self._wrong_reply)) - {self.figure, *asked} if self.figure else set()
+        pairs = ((each, figure) for each in self.likeliest_first for figure in FIGURE.findall(each.text))
+        return [
+            (each, figure)
+            for each, figure in pairs
+            if figure in said and ("@" in figure) == ("@" in self.figure)
+        ]
+
+    @cached_property
+    def wrong_figures_on_subject(self) -> list[tuple[Sentence, str]]:
+        """None if the prompt has the right figure too, or the inputs agree more on a word that it lacks."""
+
+        def weight(sentence: Sentence) -> int:
+            return max((self._key_words.get(word, 0) for word in topics(sentence.text)), default=0)
+
+        best = max((weight(each) for each, _ in self.wrong_figures), default=0)
+        known = topics(" ".join(line.text for line in self.brief.lines))
+        unknown = max((count for word, count in self._key_words.items() if word not in known), default=0)
+        if not best or best < unknown or any(weight(each) >= best for each in self._holders):
+            return []
+        found = [(each, figure) for each, figure in self.wrong_figures if weight(each) == best]
+        return [(each, figure) for each, figure in found if figure == found[0][1]]
+
+    @cached_property
+    def nearest(self) -> Sentence:
+        """Where a new fact belongs: beside one that a reply drew on."""
+        if self.sibling:
+            return self.sibling.sentence
+        facts = [each for each in self.sentences if each.line.role not in ("persona", "output_contract")]
+        facts = [each for each in facts if FIGURE.search(each.text)] or facts or self.sentences
+        scores = bearings([each.text for each in facts], [input_of(case) for case, _ in self.alike])
+        return max(zip(reversed(facts), reversed(scores), strict=True), key=lambda pair: pair[1])[0]
