@@ -14,13 +14,14 @@ from pytest_promptspec.fix import screening
 from pytest_promptspec.fix.cases.neighbours import Drafted, counter_example, draft_neighbours
 from pytest_promptspec.fix.cases.red_cases import Red
 from pytest_promptspec.fix.cases.shrinking import shrink
+from pytest_promptspec.fix.fixer import small
 from pytest_promptspec.fix.fixer.asking import Fixer
 from pytest_promptspec.fix.fixer.brief import Brief, Example, Lesson, Proposal, with_reply
 from pytest_promptspec.fix.history import Candidate, Round, Source
 from pytest_promptspec.fix.patch import Edits, Patch, idea_of, spelled, words_changed
 from pytest_promptspec.fix.reach import lines_of, reached
 from pytest_promptspec.fix.records import FixRecord
-from pytest_promptspec.fix.relevance import input_of, likeness, nearest_cases
+from pytest_promptspec.fix.relevance import expected_values, holds, input_of, likeness, nearest_cases
 from pytest_promptspec.fix.runner import CHOOSING, OutOfCalls, PatchRunner, is_green
 from pytest_promptspec.fix.sentences import Sentence, sentences_of, without
 from pytest_promptspec.prompts.library import Library
@@ -30,7 +31,6 @@ from pytest_promptspec.suites.project import Project
 
 T = TypeVar("T")
 _PATIENCE = 2  # turns in a row with no new idea
-_LIKELIEST = 6
 _SAMPLES = 3  # of the shown cases together
 _LUCK = 0.2
 _NEAREST = 3
@@ -116,7 +116,10 @@ class Cause:
             self._idle = 0 if proposal.edits else self._idle
             cure = self._screened(source, proposal, log)
             if cure and await self._passes_trials(cure):
-                return cure if source == "undo" else await self._shrunk(cure, log)
+                # A small fixer writes one line, which has nothing to spare.
+                return (
+                    cure if source == "undo" or self._known.fixer.is_small else await self._shrunk(cure, log)
+                )
         return None
 
     def settle(self) -> Cure | None:
@@ -186,10 +189,10 @@ class Cause:
     async def _guilty_sentences(self) -> list[Sentence]:
         """In a long prompt the experiment takes dozens of calls, so the fixer goes first."""
         fixer, sentences = self._known.fixer, self._sentences
-        if len(sentences) <= FEW_LINES:  # They are tried one by one, so the likeliest goes first.
+        if fixer.is_small and self._asked < fixer.rounds_a_turn:
+            sentences = self._brief([], "").likeliest_first(sentences)[: small.LIKELIEST]
+        elif len(sentences) <= FEW_LINES:  # They are tried one by one, so the likeliest goes first.
             sentences = self._brief([], "").likeliest_first(sentences)
-        elif fixer.is_small and self._asked < fixer.rounds_a_turn:
-            sentences = self._brief([], "").likeliest_first(sentences)[:_LIKELIEST]
         elif not self._asked:
             return []
         if (search := (self.reds[0].family, len(sentences))) in self._searched:
@@ -298,18 +301,29 @@ class Cause:
         if left and record.source != "undo":
             record.why = f"{left[0][0].name} stayed red, {with_reply(left[0][1])}"
             self.learn(cure, record.why, left[0])
-        elif against := await counter_example(self._runner, await self.drafts(lead), cure.patch, cure.edits):
+        elif against := await counter_example(self._runner, await self.drafts(cure), cure.patch, cure.edits):
             record.why = cure.veto = against[0]
             self.learn(cure, *against)
         if not record.why:
             self._held.pop()
         return not record.why
 
-    async def drafts(self, red: Red) -> list[Drafted]:
-        known = self._known
+    async def drafts(self, cure: Cure) -> list[Drafted]:
+        known, red = self._known, cure.lead
         known.stage = "testing the patch's neighbours"
         if red not in known.drafts:
-            known.drafts[red] = await draft_neighbours(self._runner, (red.case, red.failure), known.greens)
+            edited, wanted = {edit.line for edit in cure.edits if edit.old}, expected_values(red.case)
+            spared = [
+                each
+                for each in self._sentences
+                if each.line not in edited
+                and each.line.role not in ("persona", "output_contract")
+                and not any(holds(each.text, value) for value in wanted)
+            ]
+            nearest = self._brief([], "").likeliest_first(spared)
+            known.drafts[red] = await draft_neighbours(
+                self._runner, (red.case, red.failure), known.greens, nearest
+            )
         return known.drafts[red]
 
     async def _failure(self, red: Red, patch: Patch) -> Sample | None:

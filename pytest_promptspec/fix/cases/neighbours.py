@@ -12,13 +12,13 @@ from pytest_promptspec.errors import InputError, SampleError, quoted
 from pytest_promptspec.evidence.comparison import first_error, tally
 from pytest_promptspec.files.writing import FileChange
 from pytest_promptspec.files.yaml import parse_yaml
-from pytest_promptspec.fix.fixer import small
 from pytest_promptspec.fix.fixer.brief import Example, failed_checks, reply_of, with_reply
-from pytest_promptspec.fix.fixer.small.moves import in_plain_words
+from pytest_promptspec.fix.fixer.small import drafts as small
 from pytest_promptspec.fix.history import Neighbour, NeighbourKind
 from pytest_promptspec.fix.patch import Edits, Patch
 from pytest_promptspec.fix.relevance import expected_values, topics
 from pytest_promptspec.fix.runner import CHOOSING, PatchRunner
+from pytest_promptspec.fix.sentences import Sentence
 from pytest_promptspec.prompts.messages import message_text
 from pytest_promptspec.suites.case import Case
 from pytest_promptspec.suites.project import Project
@@ -38,8 +38,10 @@ class Drafted:
     doubtful: bool
 
 
-async def draft_neighbours(runner: PatchRunner, red: Example, greens: Collection[Case]) -> list[Drafted]:
-    """None unless the case ends in a user's text. What cannot be drafted is left out."""
+async def draft_neighbours(
+    runner: PatchRunner, red: Example, greens: Collection[Case], nearest: Sequence[Sentence]
+) -> list[Drafted]:
+    """None unless the case ends in a user's text. `nearest` are the sentences that a patch must spare."""
     case, engine = red[0], runner.engine
     if engine.project.fixer.settings.todo or case.judge.settings.todo:
         return []
@@ -49,18 +51,29 @@ async def draft_neighbours(runner: PatchRunner, red: Example, greens: Collection
     ):
         return []
     is_small = engine.project.fixer.settings.is_small
-    behaviour = " ".join(in_plain_words(check) if is_small else check.requirement for check in checks)
+    behaviour = " ".join(check.requirement for check in checks)
     message, count = message_text(last[0]), small.NEIGHBOURS if is_small else _OF_EACH_KIND
-    runner.require(2 + 2 * count)
+    runner.require(1 + 3 * count if is_small else 2 + 2 * count)
     texts: dict[str, NeighbourKind] = {}
     with suppress(SampleError):
         texts |= dict.fromkeys(await draft_rewordings(engine, message, count), "rewording")
-    sign = next((check for check in checks if not _holds_for_all(check, case, engine.project, greens)), None)
+    signs = [check for check in checks if not _holds_for_all(check, case, engine.project, greens)]
+    # What another line answers shows a new behaviour that spreads, but not an old one that is lost.
+    sign = next((check for check in signs if not (is_small and check.negated)), None)
     with suppress(SampleError):
         if sign:
-            misses = await draft_near_misses(engine, message, behaviour, count)
+            misses = await (
+                small.near_misses(engine.caller, engine.project.fixer, nearest)
+                if is_small
+                else draft_near_misses(engine, message, behaviour, count)
+            )
             texts |= {text: "near miss" for text in misses if not _gives_away(text, case)}
-    same = await all_of(calls_for_the_same(engine, case.judge, message, behaviour, text) for text in texts)
+    same = await all_of(
+        small.is_same_need(engine.caller, case.judge, message, text)
+        if is_small and case.judge.settings.is_small
+        else calls_for_the_same(engine, case.judge, message, behaviour, text)
+        for text in texts
+    )
     # A judge that gives drafts of both kinds one answer has not told them apart.
     undiscerning = len(set(texts.values())) > 1 and len(set(same)) == 1
     found = []

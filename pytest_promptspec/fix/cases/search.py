@@ -258,7 +258,7 @@ class Search:
         self._leads = [cure.lead for cure in cures]
         with suppress(OutOfCalls), self.runner.reserving(self._calls_to_verify):
             for cure in cures:
-                await cure.cause.drafts(cure.lead)
+                await cure.cause.drafts(cure)
         found, offer = await self._verify(patch, record, best.fixed if best else ())
         if offer:
             for cure in cures:

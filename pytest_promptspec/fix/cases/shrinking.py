@@ -4,10 +4,12 @@ from collections.abc import Awaitable, Callable, Iterator
 from difflib import SequenceMatcher
 
 from pytest_promptspec.fix.patch import Edits, words_changed
+from pytest_promptspec.fix.relevance import likeness
 from pytest_promptspec.prompts.prose import Edit
 from pytest_promptspec.text import bare_words, differences, sentences
 
 Works = Callable[[Edits], Awaitable[bool]]
+_SAME_SUBJECT = 0.3
 _SAME_SENTENCE = 0.4  # the share of their words that two lines have in common
 
 
@@ -37,7 +39,7 @@ def _grouped(edits: Edits) -> list[list[Edit]]:
     """The same correction in several places is kept whole: half of it would leave a contradiction."""
     groups: list[list[Edit]] = []
     for edit in sorted(edits, key=lambda edit: -len(_gained(edit))):
-        same = (each for each in groups if edit.old and _gained(edit) and _gained(edit) <= _gained(each[0]))
+        same = (each for each in groups if edit.old and _is_repeated_by(edit, each[0]))
         if group := next(same, None):
             group.append(edit)
         else:
@@ -45,8 +47,18 @@ def _grouped(edits: Edits) -> list[list[Edit]]:
     return sorted(groups, key=lambda group: edits.index(group[0]))
 
 
+def _is_repeated_by(edit: Edit, other: Edit) -> bool:
+    if _gained(edit):
+        return _gained(edit) <= _gained(other)
+    return likeness(" ".join(_lost(edit)), " ".join(_lost(other))) >= _SAME_SUBJECT
+
+
 def _gained(edit: Edit) -> set[str]:
     return set(bare_words(edit.new or "")) - set(bare_words(edit.old or ""))
+
+
+def _lost(edit: Edit) -> set[str]:
+    return set(bare_words(edit.old or "")) - set(bare_words(edit.new or ""))
 
 
 async def shrink(edits: Edits, works: Works) -> Edits:

@@ -5,29 +5,31 @@ It cannot find the faulty line in a prompt, keep count of lines, or pick a file.
 """
 
 from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 from pytest_promptspec.fix.fixer.brief import Brief, Proposal
+from pytest_promptspec.fix.fixer.small.asking import Asker
 from pytest_promptspec.fix.fixer.small.moves import Moves
 from pytest_promptspec.fix.fixer.small.reading import Reading
 from pytest_promptspec.targets.calling.caller import Caller
 from pytest_promptspec.targets.model import Model
 
-NEIGHBOURS = 2
-"""Of each kind. Its further drafts repeat the first."""
 ROUNDS_A_TURN = 7
 """About one of each move."""
-_LEAST_HEAT, _MOST_HEAT = 0.2, 0.8
+LIKELIEST = 4
+"""The sentences that are taken out one by one before it is asked, in a long prompt."""
+_TEMPERATURE_OF_LATER_LAPS = 0.8
 
 Move = Callable[[], Awaitable[list[Proposal]]]
 
 
 async def propose(caller: Caller, model: Model, brief: Brief) -> list[Proposal]:
     """Attempts take the moves in turn. The last attempt's patch is mended too, if it nearly held."""
-    moves = Moves(caller, model, Reading(brief), _LEAST_HEAT)
-    plan = list(_plan(moves, moves.reading))
-    lap, turn = divmod(brief.attempt - 1, len(plan))
-    moves.temperature = _MOST_HEAT if lap else _LEAST_HEAT
+    read, asker = Reading(brief), Asker(caller, model, sample=brief.attempt, hint=brief.hint)
+    lap, turn = divmod(brief.attempt - 1, len(list(_plan(Moves(asker, read), read))))
+    moves = Moves(replace(asker, temperature=_TEMPERATURE_OF_LATER_LAPS) if lap else asker, read)
+    plan = list(_plan(moves, read))
     near = [each for each in brief.lessons if each.cured_at == brief.attempt - 1]
     return [*(await moves.mend(near[-1]) if near else ()), *await plan[turn]()]
 
@@ -47,10 +49,12 @@ def _plan(moves: Moves, read: Reading) -> Iterator[Move]:
         corrections = []
     elif suspect and read.is_guilty(suspect):
         # Without a wrong fact the model may guess the right one, which is no repair.
-        yield partial(moves.correct, [suspect]) if read.is_new else partial(moves.delete, [suspect])
+        alike = list(dict.fromkeys([*read.brief.guilty, *read.misleading]))
+        yield partial(moves.correct, [suspect]) if read.is_new else partial(moves.delete, alike)
     elif len(read.misleading) > 1 and not read.is_new:
         yield partial(moves.delete, read.misleading)
     if read.is_about_form:
+        yield from (partial(moves.correct, [each]) for each in read.on_the_field[:-3:-1])
         yield partial(moves.correct, read.likeliest)
     yield from supplies
     if read.misleading and read.wanted:
@@ -70,6 +74,4 @@ def _supplies(moves: Moves, read: Reading) -> Iterator[Move]:
         yield partial(moves.widen, read.holder)
     if read.sibling and not read.holder:
         yield partial(moves.item, read.sibling)
-    if read.figure or read.sibling:
-        yield moves.fact
-    yield moves.rule
+    yield from (moves.fact, moves.rule) if read.wants_a_fact and not read.is_about_form else (moves.rule,)

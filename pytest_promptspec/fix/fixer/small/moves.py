@@ -1,47 +1,32 @@
 """The narrow jobs that a small fixer is given. Each ends in the patches to try, best first."""
 
+import json
 import re
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
-
-from pydantic import RootModel
 
 from pytest_promptspec.checks.check import Check
+from pytest_promptspec.checks.rules.json_path import JsonPath
+from pytest_promptspec.checks.rules.patterns import Regex
 from pytest_promptspec.drafting.inputs import TEXT, list_of_texts
 from pytest_promptspec.errors import SampleError, quoted
+from pytest_promptspec.files.data import as_json
 from pytest_promptspec.fix.fixer.brief import Example, Lesson, Proposal, failed_checks, reply_of
 from pytest_promptspec.fix.fixer.small import placing
+from pytest_promptspec.fix.fixer.small.asking import Asker, cut, listed
 from pytest_promptspec.fix.fixer.small.reading import FIGURE, Item, Reading
 from pytest_promptspec.fix.relevance import input_of, likeness, topics
 from pytest_promptspec.fix.sentences import Sentence, bullet, rewritten, without
-from pytest_promptspec.targets.calling.ask import FIXER, PromptFiles, ask, json_format, object_in, paragraphs
-from pytest_promptspec.targets.calling.caller import Caller
-from pytest_promptspec.targets.model import Model
+from pytest_promptspec.targets.calling.ask import paragraphs
 
-_QUOTED_CHARACTERS = 400
 _SAME_SUBJECT = 0.25
 _LINES_AROUND = 3
-_PROMPTS = PromptFiles(__file__)
 
 
-class _Answer(RootModel[dict[str, str | list[str]]]):
-    def text(self, field: str) -> str:
-        return " ".join(self.texts(field))
-
-    def texts(self, field: str) -> list[str]:
-        value = self.root.get(field, [])
-        return [
-            " ".join(each.split()) for each in ([value] if isinstance(value, str) else value) if each.strip()
-        ]
-
-
-@dataclass
+@dataclass(frozen=True)
 class Moves:
-    caller: Caller
-    model: Model
+    ask: Asker
     reading: Reading
-    temperature: float
 
     async def exchange(self, wrong: Sequence[tuple[Sentence, str]]) -> list[Proposal]:
         """It needs no call: the reply shows the wrong figure, and the check has the right one."""
@@ -56,11 +41,9 @@ class Moves:
 
     async def correct(self, choices: Sequence[Sentence]) -> list[Proposal]:
         by_text = {each.text.strip(): each for each in choices}
-        shown = paragraphs(
-            _listed("Lines", by_text), _failures(self.reading.brief.failing, with_replies=True)
-        )
+        shown = paragraphs(listed("Lines", by_text), _failures(self.reading.brief.failing, with_replies=True))
         line = {"type": "string", "enum": list(by_text)}
-        answer = await self._ask("correct", shown, difference=TEXT, line=line, corrected=TEXT)
+        answer = await self.ask("correct", shown, wrong=TEXT, required=TEXT, line=line, corrected=TEXT)
         sentence = by_text.get(answer.text("line"), choices[0])
         return self._rewording(sentence, answer.text("corrected"), "This line misled the model.")
 
@@ -86,9 +69,9 @@ class Moves:
             text = placing.valued_like(sibling, read.figure, terms)
         else:
             text = placing.labelled_like(sibling, read.label, terms)
-        edit = placing.under(sibling.sentence.line, text, read.brief)
+        added = placing.under(sibling.sentence.line, text, read.brief)
         lists = () if read.figure else placing.with_label(read.label_lists, read.labels, read.label)
-        return [Proposal((edit, *lists), f"The list lacked an entry for {terms[0]}.")]
+        return [Proposal((*added, *lists), f"The list lacked an entry for {terms[0]}.")]
 
     async def fact(self) -> list[Proposal]:
         read, brief = self.reading, self.reading.brief
@@ -97,25 +80,30 @@ class Moves:
         at = read.sentences.index(read.nearest)
         around = read.sentences[max(at + 1 - _LINES_AROUND, 0) : at + 1]
         lines = (bullet(each.line.text).lstrip() + each.text.strip() for each in around)
-        shown = paragraphs(_listed("Lines", lines), _failures(read.alike))
-        answer = await self._ask("line", shown, language=TEXT, topic=TEXT, line=TEXT)
-        text = answer.text("line")
-        places = [(placing.under(read.nearest.line, text, brief),), *placing.additions("fact", text, brief)]
+        shown = paragraphs(listed("Lines", lines), _failures(read.alike))
+        answer = await self.ask("line", shown, language=TEXT, topic=TEXT, line=TEXT)
+        text = self._with_wanted(answer.text("line"))
+        places = [placing.under(read.nearest.line, text, brief), *placing.additions("fact", text, brief)]
         return [Proposal(each, f"The prompt lacked a fact on {answer.text('topic')}.") for each in places]
 
     async def rule(self) -> list[Proposal]:
         read = self.reading
         opening = [each.text.strip() for each in read.sentences[:1]]
         forbids = not read.wanted  # Otherwise it would copy the wrong reply.
-        shown = paragraphs(_listed("Prompt", opening), _failures(read.alike, with_replies=forbids))
-        language = (await self._ask("language", _cut(" ".join(opening)), language=TEXT)).text("language")
+        shown = paragraphs(
+            listed("Prompt", opening),
+            _failures(read.brief.failing if read.is_about_form else read.alike, with_replies=forbids),
+        )
+        language = (await self.ask("language", cut(" ".join(opening)), language=TEXT)).text("language")
         # Asked for a rule in one piece, it writes the reply that it wants.
-        answer = await self._ask(
+        answer = await self.ask(
             "rule", paragraphs(shown, f"Write in {language}."), topic=TEXT, condition=TEXT, order=TEXT
         )
         text = f"{answer.text('condition').rstrip(', ')}, {answer.text('order').rstrip('.')}."
         reason = f"The prompt lacked a rule on {answer.text('topic')}."
-        return [Proposal(each, reason) for each in placing.additions("rule", text, read.brief)]
+        return [
+            Proposal(each, reason) for each in placing.additions("rule", self._with_wanted(text), read.brief)
+        ]
 
     async def both(self, *moves: Callable[[], Awaitable[list[Proposal]]]) -> list[Proposal]:
         """A wrong line may have to go before a right one is heeded."""
@@ -124,11 +112,11 @@ class Moves:
         return [Proposal(edits, " ".join(each.reason for each in firsts))]
 
     async def mend(self, lesson: Lesson) -> list[Proposal]:
-        """Its last new line went too far, or not far enough."""
-        written = [edit for edit in lesson.edits if edit.new and edit.words > 1]
+        """What it added went too far, or not far enough."""
+        written = [edit for edit in lesson.edits if topics(edit.old or "") < topics(edit.new or "")]
         if not (written and lesson.example):
             return []
-        edit, read = written[-1], self.reading
+        edit, read = written[0], self.reading
         old = edit.new or ""
         if any(case is lesson.example[0] for case, _ in read.brief.passing):
             text, _ = await self._narrowed(old, read.alike, [lesson.example])
@@ -137,11 +125,16 @@ class Moves:
         mended = replace(edit, new=bullet(old) + _bare(text))
         return [Proposal(tuple(mended if each is edit else each for each in lesson.edits), lesson.reason)]
 
+    def _with_wanted(self, text: str) -> str:
+        if self.reading.is_new and not (self.reading.is_about_form or self.reading.has_wanted(text)):
+            raise SampleError(f"its line lacks the wanted text: {quoted(text, 80)}")
+        return text
+
     def _rewording(self, sentence: Sentence, text: str, reason: str) -> list[Proposal]:
         read = self.reading
         if not read.is_guilty(sentence) and likeness(sentence.text, text) < _SAME_SUBJECT:
             # It wrote on another subject, and no case may show the loss of that line.
-            return [Proposal((placing.under(sentence.line, text, read.brief),), reason)]
+            return [Proposal(placing.under(sentence.line, text, read.brief), reason)]
         return [Proposal(rewritten({sentence: _bare(text)}), reason)]
 
     async def _narrowed(
@@ -149,74 +142,55 @@ class Moves:
     ) -> tuple[str, str]:
         inputs = "\n".join([*_inputs(right, "Right for: "), *_inputs(wrong, "Wrong for: ")])
         shown = paragraphs(f"Line: {line.strip()}", inputs)
-        answer = await self._ask("narrow", shown, right_for=TEXT, wrong_for=TEXT, line=TEXT)
+        answer = await self.ask("narrow", shown, right_for=TEXT, wrong_for=TEXT, line=TEXT)
         return answer.text("line"), answer.text("wrong_for")
 
     async def _widened(self, line: str, missed: Sequence[Example]) -> tuple[str, str]:
         shown = paragraphs(f"Line: {line.strip()}", "\n".join(_inputs(missed, "User: ")))
-        answer = await self._ask("widen", shown, topic=TEXT, line=TEXT)
+        answer = await self.ask("widen", shown, topic=TEXT, line=TEXT)
         return answer.text("line"), answer.text("topic")
 
     async def _terms(self, group: Sequence[Example]) -> list[str]:
-        """For a list: the inputs' key words and their topic, but none that the passing inputs have too."""
+        """For a list: the inputs' category and subjects, but none that the passing inputs have too."""
         others = self.reading.others
-        shown = paragraphs(_listed("Others", _inputs(others)), _listed("Group", _inputs(group)))
-        answer = await self._ask("subject", shown, language=TEXT, key_words=list_of_texts(1, 3), topic=TEXT)
+        shown = paragraphs(listed("Others", _inputs(others)), listed("Group", _inputs(group)))
+        answer = await self.ask("subject", shown, language=TEXT, things=list_of_texts(1, 3), category=TEXT)
         taken, terms = {word for case, _ in others for word in topics(input_of(case))}, []
-        for term in [*answer.texts("key_words"), answer.text("topic")]:
+        for term in [answer.text("category"), *answer.texts("things")]:
             if topics(term) - taken:
                 terms.append(term)
                 taken |= topics(term)
-        return terms or [answer.text("topic")]
-
-    async def _ask(self, job: str, shown: str, **fields: Any) -> _Answer:
-        """The last field is the one that must not be empty."""
-        brief = self.reading.brief
-        messages = _PROMPTS.messages(job, paragraphs(shown, brief.hint and f"The author says: {brief.hint}"))
-        params = json_format(**fields) | {"temperature": self.temperature}
-        reply = await ask(
-            self.caller,
-            self.model,
-            messages,
-            params,
-            lambda reply: reply,
-            role=FIXER,
-            sample=brief.attempt,
-            small_cap=200,
-        )
-        if (answer := object_in(reply, _Answer)) is None or not answer.text([*fields][-1]):
-            raise SampleError(f"its reply is not a proposal: {quoted(reply.text, 80)}")
-        return answer
+        return terms or [answer.text("category")]
 
 
 def in_plain_words(check: Check) -> str:
     """Shown a pattern, it pastes the pattern."""
-    if not (texts := getattr(check, "texts", ())):
-        return check.requirement
-    return f"The reply must {'not ' if check.negated else ''}contain {' or '.join(map(quoted, texts))}."
+    opening = f"The reply must {'not ' if check.negated else ''}contain"
+    if isinstance(check, Regex) and check.texts:
+        return f"{opening} {' or '.join(map(quoted, check.texts))}."
+    if isinstance(check, JsonPath):
+        value = (
+            f": {json.dumps(as_json(check.value), ensure_ascii=False)}"
+            if "value" in check.model_fields_set
+            else ""
+        )
+        return f"{opening} {quoted(check.path.rpartition('.')[2])}{value}"
+    return check.requirement
 
 
 def _failures(examples: Sequence[Example], with_replies: bool = False) -> str:
     rows = []
     for case, sample in examples:
-        rows.append(f"User: {_cut(input_of(case))}")
-        rows += [f"Wrong reply: {_cut(reply_of(sample))}"] if with_replies else []
+        rows.append(f"User: {cut(input_of(case))}")
+        rows += [f"Wrong reply: {cut(reply_of(sample))}"] if with_replies else []
         demands = [in_plain_words(check) for check in failed_checks((case, sample))]
         rows += demands or [f"Problem: {each.check}." for each in sample.verdicts if not each.passed]
     return "\n".join(rows)
 
 
 def _inputs(examples: Sequence[Example], opening: str = "") -> list[str]:
-    return [opening + _cut(input_of(case)) for case, _ in examples]
-
-
-def _listed(title: str, lines: Iterable[str]) -> str:
-    return f"{title}:\n{text}" if (text := "\n".join(lines)) else ""
+    return [opening + cut(input_of(case)) for case, _ in examples]
 
 
 def _bare(text: str) -> str:
     return re.sub(r"^Line: ", "", text[len(bullet(text)) :])
-
-
-def _cut(text: str) -> str:
-    return quoted(text, _QUOTED_CHARACTERS)

@@ -16,19 +16,24 @@ def additions(kind: str, text: str, brief: Brief) -> list[Edits]:
     """At the end of the facet whose job it is, then at the prompt's end, which a small model heeds most."""
     lines = brief.editable
     homes = [line for role in reversed(_HOMES[kind]) for line in lines if line.role == role]
-    return [(under(line, text, brief),) for line in dict.fromkeys([*homes[-1:], lines[-1]])]
+    return [under(line, text, brief) for line in dict.fromkeys([*homes[-1:], lines[-1]])]
 
 
-def under(line: ProseLine, text: str, brief: Brief) -> Edit:
-    """In a numbered list it goes last, so that no other number changes."""
+def under(line: ProseLine, text: str, brief: Brief) -> Edits:
+    """In a numbered list, the items after it move up by one."""
     if not line.text.strip():
-        return Edit.insert_before(line, text)
+        return (Edit.insert_before(line, text),)
+    edits = [Edit.insert_after(line, _next_bullet(line) + text[len(bullet(text)) :])]
     for following in brief.lines[brief.lines.index(line) + 1 :]:
         if following.name != line.name or not (_number(line) and _number(following) == _number(line) + 1):
             break
         line = following
-    mark = re.sub(r"\d+", str(_number(line) + 1), bullet(line.text))
-    return Edit.insert_after(line, mark + text[len(bullet(text)) :])
+        edits.append(Edit.replace(line, _next_bullet(line) + line.text[len(bullet(line.text)) :]))
+    return tuple(edits)
+
+
+def _next_bullet(line: ProseLine) -> str:
+    return re.sub(r"\d+", str(_number(line) + 1), bullet(line.text))
 
 
 def _number(line: ProseLine) -> int:

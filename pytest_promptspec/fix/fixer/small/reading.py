@@ -6,15 +6,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
+from pytest_promptspec.checks.rules.json_path import JsonPath
 from pytest_promptspec.fix.fixer.brief import Brief, Example, failed_checks, reply_of
-from pytest_promptspec.fix.relevance import bearings, expected_values, holds, input_of, topics
+from pytest_promptspec.fix.relevance import bearings, expected_values, holds, input_of, likeness, topics
 from pytest_promptspec.fix.sentences import Sentence, sentences_of
+from pytest_promptspec.suites.case import Case
 from pytest_promptspec.text import bare_words
 
 FIGURE = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+|\d+(?:[.,: -]\d+)*")
 """A number, a time, a phone number or an e-mail address."""
 _ITEM = re.compile(r"(\|? *)([^:|=→]{1,50}?)( *(?::|\||[-=]>|=|→| [-–—]) +)([^|]+?)([ .|]*)")
-_LIKELIEST = 10
+_LIKELIEST = 12
+_LONGEST_LABEL = 3  # words, with a frame such as "Team:"
 
 
 @dataclass(frozen=True)
@@ -47,16 +50,16 @@ class Reading:
         self.wanted = _wanted_by(brief.failing[0])
         """The texts that the leading case misses in its reply."""
         self.alike = [each for each in brief.failing if _wanted_by(each) == self.wanted]
-        self.others = [each for each in brief.passing if not self._holds_wanted(reply_of(each[1]))]
+        self._wrong_reply = reply_of(brief.failing[0][1])
+        self.others = [each for each in brief.passing if not self.has_wanted(reply_of(each[1]))]
         """The passing examples that call for another reply."""
         self.figure = next((found[0] for text in self.wanted if (found := FIGURE.search(text))), "")
-        self._wrong_reply = reply_of(brief.failing[0][1])
         self._asked = Counter(word for case, _ in self.alike for word in topics(input_of(case)))
         shared = {word for case, _ in self.others for word in topics(input_of(case))}
         self._key_words = {word: count for word, count in self._asked.items() if word not in shared}
 
-    def _holds_wanted(self, text: str) -> bool:
-        return any(holds(text, each) for each in self.wanted)
+    def has_wanted(self, text: str) -> bool:
+        return any(holds(text, each) for each in (*self.wanted, self.label))
 
     @cached_property
     def label(self) -> str:
@@ -69,11 +72,7 @@ class Reading:
     def _holders(self) -> list[Sentence]:
         if not topics(self.label):  # Such as "no", which any sentence may have.
             return []
-        return [
-            each
-            for each in self.likeliest_first
-            if self._holds_wanted(each.text) or holds(each.text, self.label)
-        ]
+        return [each for each in self.likeliest_first if self.has_wanted(each.text)]
 
     @property
     def is_new(self) -> bool:
@@ -81,9 +80,19 @@ class Reading:
         return bool(topics(self.label)) and not self._holders
 
     @property
+    def wants_a_fact(self) -> bool:
+        """A figure, a name, or a label like those that other lines give."""
+        named = any(not text.islower() for text in self.wanted[:1])
+        return bool(self.figure or named or self.sibling or (self.label and self._is_one_of_a_set))
+
+    @property
+    def _is_one_of_a_set(self) -> bool:
+        return len(bare_words(self._wrong_reply)) <= _LONGEST_LABEL
+
+    @property
     def is_about_form(self) -> bool:
         """Each case wants a text of its own, or they want no text, as with a schema or a length."""
-        by_words = any(check.demand for check in failed_checks(self.brief.failing[0]))
+        by_words = self.wanted or any(check.demand for check in failed_checks(self.brief.failing[0]))
         return bool(self.sentences) and (len(self.alike) == 1 < len(self.brief.failing) or not by_words)
 
     @cached_property
@@ -144,6 +153,13 @@ class Reading:
         return [each for each in self.sentences if each in chosen]
 
     @cached_property
+    def on_the_field(self) -> list[Sentence]:
+        """Those that name the JSON field which is wrong."""
+        paths = (each.path for each in failed_checks(self.brief.failing[0]) if isinstance(each, JsonPath))
+        names = [path.rpartition(".")[2] for path in paths]
+        return [each for each in self.sentences if any(holds(each.text, name) for name in names)]
+
+    @cached_property
     def misleading(self) -> list[Sentence]:
         """A model that lacks a fact borrows one on another subject, which is true and is not among these."""
         on_subject = (each for each in self.likeliest_first if self._key_words.keys() & topics(each.text))
@@ -167,11 +183,13 @@ class Reading:
             if lesson.example and any(edit.old and edit.line == sentence.line for edit in lesson.edits)
         }
         return [
-            (case, sample)
-            for case, sample in self.brief.passing
-            if case in broken
-            or any(topics(value) and holds(sentence.text, value) for value in expected_values(case))
+            each for each in self.brief.passing if each[0] in broken or self._source_of(each[0]) == sentence
         ]
+
+    def _source_of(self, case: Case) -> Sentence | None:
+        values = [value for value in expected_values(case) if topics(value)]
+        found = [each for each in self.sentences if any(holds(each.text, value) for value in values)]
+        return max(found, key=lambda each: likeness(each.text, input_of(case)), default=None)
 
     @cached_property
     def wrong_figures(self) -> list[tuple[Sentence, str]]:
@@ -200,12 +218,23 @@ class Reading:
         found = [(each, figure) for each, figure in self.wrong_figures if weight(each) == best]
         return [(each, figure) for each, figure in found if figure == found[0][1]]
 
+    @property
+    def _sources_of_other_labels(self) -> list[Sentence]:
+        """The wrong label often comes from a catch-all, which must stay last."""
+        cases = (
+            case for case, one in self.others if bare_words(reply_of(one)) != bare_words(self._wrong_reply)
+        )
+        return [source for case in cases if (source := self._source_of(case))]
+
     @cached_property
     def nearest(self) -> Sentence:
         """Where a new fact belongs: beside one that a reply drew on."""
         if self.sibling:
             return self.sibling.sentence
+        if self._is_one_of_a_set and (sources := self._sources_of_other_labels):
+            return sources[-1]
         facts = [each for each in self.sentences if each.line.role not in ("persona", "output_contract")]
-        facts = [each for each in facts if FIGURE.search(each.text)] or facts or self.sentences
+        with_figure = [each for each in facts if self.figure and FIGURE.search(each.text)]
+        facts = with_figure or facts or self.sentences
         scores = bearings([each.text for each in facts], [input_of(case) for case, _ in self.alike])
         return max(zip(reversed(facts), reversed(scores), strict=True), key=lambda pair: pair[1])[0]
