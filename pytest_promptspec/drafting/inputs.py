@@ -82,7 +82,7 @@ async def draft_rewordings(engine: Engine, message: str, count: int) -> list[str
     asked = _PROMPTS.messages("paraphrases", paragraphs(tagged("message", message), f"Write {count}."))
     shape = json_format(paraphrases=list_of_texts(count, count))
     found = await draft(engine, asked, shape, _Paraphrases, _SMALL_CAP + count * len(message) // 2)
-    return _distinct(found.paraphrases, message)[:count]
+    return distinct(found.paraphrases, message)[:count]
 
 
 async def draft_near_misses(engine: Engine, message: str, behaviour: str, count: int) -> list[str]:
@@ -90,14 +90,14 @@ async def draft_near_misses(engine: Engine, message: str, behaviour: str, count:
     shown = paragraphs(tagged("message", message), tagged("behaviour", behaviour), f"Write {count}.")
     asked, shape = _PROMPTS.messages("near-misses", shown), json_format(near_misses=list_of_texts(0, count))
     found = await draft(engine, asked, shape, _NearMisses, _SMALL_CAP + count * len(message) // 2)
-    return _distinct(found.near_misses, message)[:count]
+    return distinct(found.near_misses, message)[:count]
 
 
 async def draft_guard(engine: Engine, input: str, problem: str) -> GuardDraft:
     """A near miss with a rubric of its own, for a mistake that has no fix yet."""
     asked = _PROMPTS.messages("guard", paragraphs(tagged("input", input), tagged("what-went-wrong", problem)))
     found = await draft(engine, asked, json_format(input=TEXT, requirement=TEXT, fail_if=TEXT), GuardDraft)
-    if not _distinct([found.input], input):
+    if not distinct([found.input], input):
         raise NoDraft("the fixer only repeated the input.")
     return found
 
@@ -126,6 +126,6 @@ def list_of_texts(fewest: int, most: int) -> dict[str, Any]:
     return {"type": "array", "items": TEXT, "minItems": fewest, "maxItems": most}
 
 
-def _distinct(texts: Iterable[str], original: str) -> list[str]:
+def distinct(texts: Iterable[str], original: str) -> list[str]:
     by_words = {tuple(bare_words(each)): each.strip() for each in texts}
     return [text for words, text in by_words.items() if words and words != tuple(bare_words(original))]

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
-from pytest_promptspec.engine.checkout_proof import ReadProof, stock_reply, wordings
+from pytest_promptspec.engine.checkout_proof import ReadProof, reply_due_to_checkout, stock_reply, wordings
 from pytest_promptspec.engine.lines_read import edit_reached, inner_calls, stale_lines
 from pytest_promptspec.engine.results import Sample
 from pytest_promptspec.errors import quoted
@@ -172,24 +172,20 @@ class Verification:
                 )
             if inner_calls(self._known.get(case, ())) and not inner_calls(after):
                 raise _unverifiable(case, "in a checkout, the app called no model.")
-            if (stock := await self._reply_of_any_checkout(case)) is not None:
-                raise _unverifiable(case, f"in a checkout, even with no patch, it says {quoted(stock, 80)}.")
+            if (said := await self._reply_of_any_checkout(case)) is not None:
+                raise _unverifiable(case, f"in a checkout, even with no patch, it says {quoted(said, 80)}.")
             if doubt := await reads.why_stale(case):
                 raise _unverifiable(case, doubt)
 
     async def _reply_of_any_checkout(self, case: Case) -> str | None:
-        after, runner = self._after(case), self._runner
         if isinstance(case, PythonTest) or not case.model.settings.runs_in_checkout:
             return None
-        here = list(self._known.get(case, ()))
-        for count in (1, FEWEST_SAMPLES):
-            if stock_reply(after, here) is None:
-                return None
-            there = await runner.one(case, count, self._no_patch_in_checkout, _BEFORE_IN_A_CHECKOUT)
-            if wordings(there) != wordings(after):
-                return None
-            here += await runner.one(case, count, runner.unpatched, _BEFORE)
-        return stock_reply(after, here)
+        after, runner = self._after(case), self._runner
+        known = self._known.get(case) or await runner.one(case, 1, runner.unpatched, _BEFORE)
+        if wordings(after) <= wordings(known) or (inner_calls(after) and stock_reply(after, known) is None):
+            return None
+        there, here = ([each.reply.text for each in side if each.reply] for side in (after, known))
+        return await reply_due_to_checkout(runner.engine, case, there, here, runner.require) if here else None
 
     async def _require_more_than_luck(self, fixed_before: Collection[Red]) -> None:
         gained = [red for red in self._fixed if red not in fixed_before]

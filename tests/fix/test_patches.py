@@ -12,6 +12,7 @@ from pytest_promptspec.fix import patch_files as writing
 from pytest_promptspec.fix.cases.shrinking import fewest_edits, shrink
 from pytest_promptspec.fix.history import FixHistory
 from pytest_promptspec.fix.patch import Patch
+from pytest_promptspec.fix.sentences import sentences_of, without
 from pytest_promptspec.prompts.library import Library
 from pytest_promptspec.prompts.prose import Edit
 
@@ -107,3 +108,25 @@ def test_a_history_of_version_1_opens(tmp_path):
 
 def test_a_patch_counts_the_words_of_any_script():
     assert Patch.empty(Library({NAME: ""})).with_texts({NAME: "我们可以退款。"}).words == 3
+
+
+def test_the_same_correction_in_two_files_is_not_halved():
+    async def works(edits):
+        return any(edit.name == NAME for edit in edits)
+
+    library = Library({NAME: "Gates shut at 9.\n", "policies/g": "Say that we shut at 9.\nSmile.\n"})
+    (first,), (second, idle) = library.lines(NAME), library.lines("policies/g")
+    both = (Edit.replace(first, "Gates shut at 11."), Edit.replace(second, "Say that we shut at 11."))
+    assert asyncio.run(fewest_edits((*both, Edit.delete(idle)), works)) == both
+
+
+@given(st.sampled_from(["", "- ", "  12. "]), st.sets(st.integers(0, 2), min_size=1))
+def test_a_line_keeps_its_bullet_and_its_other_sentences(bullet, deleted):
+    texts = ["Ask Dr. Lee.", "Is it 3.5?", "Then stop."]
+    library = Library({NAME: f"{bullet}{' '.join(texts)}\nEnd.\n"})
+    found = sentences_of(library.lines(NAME))
+    kept = " ".join(text for at, text in enumerate(texts) if at not in deleted)
+    assert (
+        library.edited(without(found[at] for at in deleted))[NAME]
+        == (kept and f"{bullet}{kept}\n") + "End.\n"
+    )

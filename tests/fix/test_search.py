@@ -1,3 +1,4 @@
+import itertools
 import json
 
 import pytest
@@ -443,3 +444,27 @@ def test_an_xfail_case_is_fixed_under_runxfail(workshop, shop):
         "- {id: red, input: Bad brakes, xfail: known, assert: [{type: icontains, value: stop riding}]}"
     )
     workshop.run("--apply-fix", "--runxfail").stdout.fnmatch_lines(["Verified fix*"])
+
+
+def test_a_harmful_sentence_is_dropped_from_a_paragraph_that_the_case_needs(workshop, shop, server):
+    shop.write(workshop.policy, f"- Never alarm anyone. {workshop.rule} Be brief.\n")
+    server.answer = lambda call: "Go ahead." if "alarm" in call.system else workshop.answer(call)
+    server.fixer = "{}"
+    workshop.run().stdout.fnmatch_lines(["Verified fix: 3 words*"])
+    assert workshop.text == f"- {workshop.rule} Be brief.\n"
+
+
+def test_a_patch_that_cures_a_case_only_at_first_is_replaced_and_not_built_on(workshop, server):
+    weak, replies = "Mind the brakes.", itertools.count()
+
+    def answer(call):
+        if weak in call.system and "bike" in call.input:
+            return "Stop riding." if "bike 0" in call.input or next(replies) < 2 else "Go ahead."
+        return workshop.answer(call)
+
+    workshop.cases(reds=2)
+    server.answer = answer
+    workshop.proposes({"add": weak}, {"add": workshop.rule})
+    workshop.run().stdout.fnmatch_lines(["Verified fix*"])
+    assert workshop.text == f"Be brief.\n{workshop.rule}\n"
+    assert "red1 stayed red" in workshop.briefs[1]

@@ -62,3 +62,26 @@ def test_five_causes_get_one_patch_and_one_verification(simulation):
     restored, search, gate = simulation["causes"](400)
     assert restored
     assert search < 2 * gate
+
+
+DEGRADING = """
+import os, random
+
+def ask(text):
+    filler = " ".join(random.sample("well now so then right look see okay friend today".split(), 3))
+    return f"{filler}: {'we sell hats in all sizes' if %s else 'I cannot reach the handbook'}"
+"""
+
+
+@pytest.mark.parametrize(("works", "verified"), [("os.path.exists('.git')", False), ("True", True)])
+def test_an_apology_in_varying_words_does_not_pass_a_guard_in_a_checkout(workshop, shop, works, verified):
+    shop.settings(tables='[tool.promptspec.models.app]\npython = "app:ask"')
+    shop.write("app.py", DEGRADING % works)
+    shop.write(
+        "suites/app.yaml",
+        "model: app\ncases: [{id: hat, input: Hi, assert: [{type: not-contains, value: stop}]}]",
+    )
+    shop.commit()
+    workshop.run("suites", "--apply-fix")
+    assert (workshop.rule in workshop.text) == verified
+    assert verified or "even with no patch" in workshop.history.cause

@@ -17,11 +17,12 @@ from pytest_promptspec.fix.cases.shrinking import shrink
 from pytest_promptspec.fix.fixer import small
 from pytest_promptspec.fix.fixer.asking import Fixer
 from pytest_promptspec.fix.fixer.brief import Brief, Example, Lesson, Proposal, with_reply
+from pytest_promptspec.fix.fixer.small.reading import Reading
 from pytest_promptspec.fix.history import Candidate, Round, Source
 from pytest_promptspec.fix.patch import Edits, Patch, idea_of, spelled, words_changed
 from pytest_promptspec.fix.reach import lines_of, reached
 from pytest_promptspec.fix.records import FixRecord
-from pytest_promptspec.fix.relevance import expected_values, holds, input_of, likeness, nearest_cases
+from pytest_promptspec.fix.relevance import input_of, likeness, nearest_cases
 from pytest_promptspec.fix.runner import CHOOSING, OutOfCalls, PatchRunner, is_green
 from pytest_promptspec.fix.sentences import Sentence, sentences_of, without
 from pytest_promptspec.prompts.library import Library
@@ -32,6 +33,7 @@ from pytest_promptspec.suites.project import Project
 T = TypeVar("T")
 _PATIENCE = 2  # turns in a row with no new idea
 _SAMPLES = 3  # of the shown cases together
+_FEWEST_SAMPLES = 2  # of each
 _LUCK = 0.2
 _NEAREST = 3
 _MOST_SHRINKS = 12
@@ -67,6 +69,8 @@ class Cure:
     fixed: list[Red] = field(default_factory=list)
     veto: str = ""
     """What a drafted input holds against it."""
+    fell_short: bool = False
+    """Whether it left a case red in verification that it had seemed to cure."""
 
 
 class Cause:
@@ -128,6 +132,9 @@ class Cause:
         return min(
             held, key=lambda cure: (-len(cure.fixed), bool(cure.veto), cure.record.words), default=None
         )
+
+    def hold(self, cure: Cure) -> None:
+        self._held.append((self.rounds, cure))
 
     def learn(self, cure: Cure, why: str, example: Example | None = None) -> None:
         cured_at = self._asked if example and example[0] is not cure.lead.case else None
@@ -297,7 +304,7 @@ class Cause:
         left = [
             (red.case, failure) for red, failure in failures.items() if failure and red.family == lead.family
         ]
-        self._held.append((self.rounds, cure))  # Now, so that it is not lost if the calls run out.
+        self.hold(cure)  # Now, so that it is not lost if the calls run out.
         if left and record.source != "undo":
             record.why = f"{left[0][0].name} stayed red, {with_reply(left[0][1])}"
             self.learn(cure, record.why, left[0])
@@ -312,22 +319,14 @@ class Cause:
         known, red = self._known, cure.lead
         known.stage = "testing the patch's neighbours"
         if red not in known.drafts:
-            edited, wanted = {edit.line for edit in cure.edits if edit.old}, expected_values(red.case)
-            spared = [
-                each
-                for each in self._sentences
-                if each.line not in edited
-                and each.line.role not in ("persona", "output_contract")
-                and not any(holds(each.text, value) for value in wanted)
-            ]
-            nearest = self._brief([], "").likeliest_first(spared)
+            spared = Reading(self._brief([], "")).spared_by(cure.edits) if known.fixer.is_small else []
             known.drafts[red] = await draft_neighbours(
-                self._runner, (red.case, red.failure), known.greens, nearest
+                self._runner, (red.case, red.failure), known.greens, spared
             )
         return known.drafts[red]
 
     async def _failure(self, red: Red, patch: Patch) -> Sample | None:
-        count = max(math.ceil(_SAMPLES / len(self.reds)), red.samples_against_luck(_LUCK))
+        count = max(math.ceil(_SAMPLES / len(self.reds)), _FEWEST_SAMPLES, red.samples_against_luck(_LUCK))
         count = count if red.case.pass_rate.rate == 1 else max(count, _SAMPLES)
         samples = await self._runner.until_red(red.case, count, patch, CHOOSING)
         return None if is_green(red.case, samples) else next(each for each in samples if not each.passed)

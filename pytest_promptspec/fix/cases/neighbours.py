@@ -1,6 +1,6 @@
 """Tests a patch on drafted inputs: rewordings of a red case must pass, and near misses must be spared."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,12 +8,14 @@ from typing import Any
 from pytest_promptspec.checks.check import Assertion, Check
 from pytest_promptspec.drafting.cases import SuiteFile, asked, model_written
 from pytest_promptspec.drafting.inputs import calls_for_the_same, draft_near_misses, draft_rewordings
+from pytest_promptspec.engine.engine import Engine
 from pytest_promptspec.errors import InputError, SampleError, quoted
 from pytest_promptspec.evidence.comparison import first_error, tally
 from pytest_promptspec.files.writing import FileChange
 from pytest_promptspec.files.yaml import parse_yaml
 from pytest_promptspec.fix.fixer.brief import Example, failed_checks, reply_of, with_reply
 from pytest_promptspec.fix.fixer.small import drafts as small
+from pytest_promptspec.fix.fixer.small.asking import Asker
 from pytest_promptspec.fix.history import Neighbour, NeighbourKind
 from pytest_promptspec.fix.patch import Edits, Patch
 from pytest_promptspec.fix.relevance import expected_values, topics
@@ -24,10 +26,13 @@ from pytest_promptspec.suites.case import Case
 from pytest_promptspec.suites.project import Project
 from pytest_promptspec.suites.writing import free_name
 from pytest_promptspec.targets.calling.ask import all_of
+from pytest_promptspec.targets.model import Model
 from pytest_promptspec.text import words
 
 _OF_EACH_KIND = 3
 _SAMPLES_TO_VETO = 3
+
+_Texts = tuple[Sequence[str], Mapping[str, Sentence | None]]  # Rewordings, and near misses with their lines.
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,51 +44,79 @@ class Drafted:
 
 
 async def draft_neighbours(
-    runner: PatchRunner, red: Example, greens: Collection[Case], nearest: Sequence[Sentence]
+    runner: PatchRunner, red: Example, greens: Collection[Case], spared: Sequence[Sentence]
 ) -> list[Drafted]:
-    """None unless the case ends in a user's text. `nearest` are the sentences that a patch must spare."""
-    case, engine = red[0], runner.engine
-    if engine.project.fixer.settings.todo or case.judge.settings.todo:
+    """None unless the case ends in a user's text. What cannot be drafted is left out.
+
+    A small fixer writes its near misses on the sentences that the patch must leave `spared`.
+    """
+    case, project = red[0], runner.engine.project
+    if project.fixer.settings.todo or case.judge.settings.todo:
         return []
     last, checks = case.conversation[-1:], failed_checks(red)
     if case.turns or not (
         last and checks and last[0]["role"] == "user" and isinstance(last[0]["content"], str)
     ):
         return []
-    is_small = engine.project.fixer.settings.is_small
-    behaviour = " ".join(check.requirement for check in checks)
-    message, count = message_text(last[0]), small.NEIGHBOURS if is_small else _OF_EACH_KIND
-    runner.require(1 + 3 * count if is_small else 2 + 2 * count)
-    texts: dict[str, NeighbourKind] = {}
-    with suppress(SampleError):
-        texts |= dict.fromkeys(await draft_rewordings(engine, message, count), "rewording")
-    signs = [check for check in checks if not _holds_for_all(check, case, engine.project, greens)]
-    # What another line answers shows a new behaviour that spreads, but not an old one that is lost.
-    sign = next((check for check in signs if not (is_small and check.negated)), None)
-    with suppress(SampleError):
-        if sign:
-            misses = await (
-                small.near_misses(engine.caller, engine.project.fixer, nearest)
-                if is_small
-                else draft_near_misses(engine, message, behaviour, count)
-            )
-            texts |= {text: "near miss" for text in misses if not _gives_away(text, case)}
-    same = await all_of(
-        small.is_same_need(engine.caller, case.judge, message, text)
-        if is_small and case.judge.settings.is_small
-        else calls_for_the_same(engine, case.judge, message, behaviour, text)
-        for text in texts
-    )
+    message, behaviour = message_text(last[0]), " ".join(check.requirement for check in checks)
+    signs = [check for check in checks if not _holds_for_all(check, case, project, greens)]
+    if project.fixer.settings.is_small:
+        # What another line answers shows a new behaviour that spreads, but not an old one that is lost.
+        signs = [check for check in signs if not check.negated]
+        rewordings, misses = await _by_a_small_fixer(runner, message, spared if signs else ())
+    else:
+        rewordings, misses = await _by_a_capable_fixer(runner, message, behaviour, bool(signs))
+    texts: dict[str, NeighbourKind] = dict.fromkeys(rewordings, "rewording")
+    texts |= {text: "near miss" for text in misses if not _gives_away(text, case)}
+    same = await all_of(_is_same(runner.engine, case.judge, message, behaviour, text) for text in texts)
     # A judge that gives drafts of both kinds one answer has not told them apart.
     undiscerning = len(set(texts.values())) > 1 and len(set(same)) == 1
     found = []
     for (text, kind), answer in zip(texts.items(), same, strict=True):
-        name = f"the {kind} {quoted(text, 80)}"
+        name, doubtful = f"the {kind} {quoted(text, 80)}", undiscerning or answer != (kind == "rewording")
         drafted = replace(case, id=name, name=name, input=text, messages=case.conversation[:-1], ideal=None)
-        if sign and kind == "near miss":
-            drafted = replace(drafted, assertions=(Assertion(_opposite(sign), case.location),), guard=True)
-        found.append(Drafted(kind, drafted, case, undiscerning or answer != (kind == "rewording")))
+        if kind == "near miss":
+            drafted = replace(
+                drafted, assertions=(Assertion(_opposite(signs[0]), case.location),), guard=True
+            )
+            doubtful = doubtful or not await _is_answered_by(misses[text], drafted, runner)
+        found.append(Drafted(kind, drafted, case, doubtful))
     return found
+
+
+async def _by_a_capable_fixer(runner: PatchRunner, message: str, behaviour: str, with_misses: bool) -> _Texts:
+    runner.require(2 + 2 * _OF_EACH_KIND)
+    rewordings, misses = list[str](), list[str]()
+    with suppress(SampleError):
+        rewordings = await draft_rewordings(runner.engine, message, _OF_EACH_KIND)
+    with suppress(SampleError):
+        if with_misses:
+            misses = await draft_near_misses(runner.engine, message, behaviour, _OF_EACH_KIND)
+    return rewordings, dict.fromkeys(misses)
+
+
+async def _by_a_small_fixer(runner: PatchRunner, message: str, spared: Sequence[Sentence]) -> _Texts:
+    runner.require(small.MOST_CALLS)
+    try:
+        return await small.neighbours(
+            Asker(runner.engine.caller, runner.engine.project.fixer), message, spared
+        )
+    except SampleError:
+        return [], {}
+
+
+async def _is_same(engine: Engine, judge: Model, message: str, behaviour: str, drafted: str) -> bool | None:
+    if judge.settings.is_small:
+        return await small.is_same_need(Asker(engine.caller, judge, temperature=0), message, drafted)
+    return await calls_for_the_same(engine, judge, message, behaviour, drafted)
+
+
+async def _is_answered_by(line: Sentence | None, drafted: Case, runner: PatchRunner) -> bool:
+    """Whether the old prompt's reply draws on the line that the draft was written for, if there is one."""
+    if line is None:
+        return True
+    (sample,) = await runner.one(drafted, 1, runner.unpatched, CHOOSING)
+    return bool(topics(reply_of(sample)) & topics(line.text) - topics(drafted.input or ""))
 
 
 def _gives_away(text: str, case: Case) -> bool:

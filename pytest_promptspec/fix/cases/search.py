@@ -15,6 +15,7 @@ from pytest_promptspec.fix.cases.diagnosis import diagnose
 from pytest_promptspec.fix.cases.neighbours import Drafted, counter_example, outcomes
 from pytest_promptspec.fix.cases.red_cases import LONGEST_LOOK, Red, gather_reds, recurs, to_show
 from pytest_promptspec.fix.fixer.asking import Fixer
+from pytest_promptspec.fix.fixer.brief import with_reply
 from pytest_promptspec.fix.history import Candidate, FixHistory
 from pytest_promptspec.fix.other_scores import OtherScores
 from pytest_promptspec.fix.patch import Patch, with_partials
@@ -260,6 +261,9 @@ class Search:
             for cure in cures:
                 await cure.cause.drafts(cure)
         found, offer = await self._verify(patch, record, best.fixed if best else ())
+        if offer and self._tries_for_better(cures[-1], found):
+            cures.pop()
+            return None
         if offer:
             for cure in cures:
                 for red in set(cure.fixed) - set(found.fixed):
@@ -274,6 +278,19 @@ class Search:
         cures[at_fault].cause.learn(cures[at_fault], found.objection, example)
         del cures[at_fault:]
         return None
+
+    def _tries_for_better(self, cure: Cure, found: Findings) -> bool:
+        """A cure that works only at times is held back once. A second one on top of it would be clutter."""
+        lost = [red for red in cure.fixed if red not in found.fixed and red.case in found.failures]
+        if not lost or cure.fell_short or self.runner.calls_left < 2 * self._calls_to_verify:
+            return False
+        cure.fell_short, cure.fixed = True, [red for red in cure.fixed if red not in lost]
+        failure = found.failures[lost[0].case]
+        cure.cause.learn(
+            cure, f"{lost[0].case.name} stayed red, {with_reply(failure)}", (lost[0].case, failure)
+        )
+        cure.cause.hold(cure)
+        return True
 
     async def _first_to_break(self, case: Case, cures: Sequence[Cure], start: int) -> int:
         for index in range(start, len(cures) - 1):

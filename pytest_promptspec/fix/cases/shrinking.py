@@ -36,7 +36,7 @@ async def fewest_edits(edits: Edits, works: Works) -> Edits:
 
 
 def _grouped(edits: Edits) -> list[list[Edit]]:
-    """The same correction in several places is kept whole: half of it would leave a contradiction."""
+    """The same correction in several files is kept whole: half of it would leave a contradiction."""
     groups: list[list[Edit]] = []
     for edit in sorted(edits, key=lambda edit: -len(_gained(edit))):
         same = (each for each in groups if edit.old and _is_repeated_by(edit, each[0]))
@@ -48,6 +48,8 @@ def _grouped(edits: Edits) -> list[list[Edit]]:
 
 
 def _is_repeated_by(edit: Edit, other: Edit) -> bool:
+    if edit.name == other.name:
+        return False
     if _gained(edit):
         return _gained(edit) <= _gained(other)
     return likeness(" ".join(_lost(edit)), " ".join(_lost(other))) >= _SAME_SUBJECT

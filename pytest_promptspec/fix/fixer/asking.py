@@ -53,12 +53,12 @@ class Fixer:
         """The proposals of one call, best first. What is no patch comes back with its flaw."""
         if self._model.settings.todo:  # An undo or a deletion needs no fixer, so the search goes on.
             return [Proposal(flaw=self._model.settings.todo)]
+        if self.is_small:
+            return await small.propose(self._caller, self._model, brief)
         try:
-            if self.is_small:
-                return await small.propose(self._caller, self._model, brief)
             return [_read(await self._ask(brief), brief)]
         except SampleError as error:
-            return [Proposal(flaw=f"the call to the fixer failed: {error}")]
+            return [Proposal.of_failed_call(error)]
 
     async def _ask(self, brief: Brief) -> Reply:
         action = {"type": "string", "enum": ["replace", "delete", "insert_after"]}

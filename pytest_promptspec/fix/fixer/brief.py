@@ -6,7 +6,7 @@ from itertools import groupby
 
 from pytest_promptspec.checks.check import Check
 from pytest_promptspec.engine.results import Sample
-from pytest_promptspec.errors import quoted
+from pytest_promptspec.errors import SampleError, quoted
 from pytest_promptspec.files.data import as_text
 from pytest_promptspec.fix.patch import Edits, spelled
 from pytest_promptspec.fix.records import FixRecord
@@ -38,6 +38,10 @@ class Proposal:
     reason: str = ""
     flaw: str = ""
     """Why it is no patch at all."""
+
+    @classmethod
+    def of_failed_call(cls, error: SampleError) -> "Proposal":
+        return cls(flaw=f"the call to the fixer failed: {error}")
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
+from pytest_promptspec.errors import SampleError
 from pytest_promptspec.fix.fixer.brief import Brief, Proposal
 from pytest_promptspec.fix.fixer.small.asking import Asker
 from pytest_promptspec.fix.fixer.small.moves import Moves
@@ -31,7 +32,15 @@ async def propose(caller: Caller, model: Model, brief: Brief) -> list[Proposal]:
     moves = Moves(replace(asker, temperature=_TEMPERATURE_OF_LATER_LAPS) if lap else asker, read)
     plan = list(_plan(moves, read))
     near = [each for each in brief.lessons if each.cured_at == brief.attempt - 1]
-    return [*(await moves.mend(near[-1]) if near else ()), *await plan[turn]()]
+    mending = [partial(moves.mend, each) for each in near[-1:]]
+    return [proposal for move in (*mending, plan[turn]) for proposal in await _made(move)]
+
+
+async def _made(move: Move) -> list[Proposal]:
+    try:
+        return await move()
+    except SampleError as error:
+        return [Proposal.of_failed_call(error)]
 
 
 def _plan(moves: Moves, read: Reading) -> Iterator[Move]:
@@ -49,8 +58,9 @@ def _plan(moves: Moves, read: Reading) -> Iterator[Move]:
         corrections = []
     elif suspect and read.is_guilty(suspect):
         # Without a wrong fact the model may guess the right one, which is no repair.
+        lacks = read.is_new or read.is_about_form
         alike = list(dict.fromkeys([*read.brief.guilty, *read.misleading]))
-        yield partial(moves.correct, [suspect]) if read.is_new else partial(moves.delete, alike)
+        yield partial(moves.correct, [suspect]) if lacks else partial(moves.delete, alike)
     elif len(read.misleading) > 1 and not read.is_new:
         yield partial(moves.delete, read.misleading)
     if read.is_about_form:
@@ -64,8 +74,7 @@ def _plan(moves: Moves, read: Reading) -> Iterator[Move]:
     if suspect:
         yield partial(moves.correct, [suspect])
     yield from corrections
-    if read.wrong_figures:
-        yield partial(moves.exchange, read.wrong_figures[:1])
+    yield from (partial(moves.exchange, [each]) for each in read.wrong_figures[:2])
 
 
 def _supplies(moves: Moves, read: Reading) -> Iterator[Move]:
@@ -73,5 +82,5 @@ def _supplies(moves: Moves, read: Reading) -> Iterator[Move]:
     if read.holder:
         yield partial(moves.widen, read.holder)
     if read.sibling and not read.holder:
-        yield partial(moves.item, read.sibling)
+        yield partial(moves.item, *read.sibling)
     yield from (moves.fact, moves.rule) if read.wants_a_fact and not read.is_about_form else (moves.rule,)

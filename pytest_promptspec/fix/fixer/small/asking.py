@@ -1,17 +1,19 @@
 """One narrow question to a small model. Its examples are in prompts/, and the answer is a few named texts."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import RootModel
 
+from pytest_promptspec.drafting.inputs import TEXT
 from pytest_promptspec.errors import SampleError, quoted
 from pytest_promptspec.targets.calling.ask import FIXER, PromptFiles, ask, json_format, object_in, paragraphs
 from pytest_promptspec.targets.calling.caller import Caller
 from pytest_promptspec.targets.model import Model
 
 _QUOTED_CHARACTERS = 400
+YES_OR_NO = {"type": "string", "enum": ["yes", "no"]}
 _MOST_TOKENS = 200
 _PROMPTS = PromptFiles(__file__)
 
@@ -50,6 +52,11 @@ class Asker:
         if (answer := object_in(reply, Answer)) is None or not answer.text([*fields][-1]):
             raise SampleError(f"its reply is not a proposal: {quoted(reply.text, 80)}")
         return answer
+
+    async def order_to_write_like(self, text: str) -> str:
+        """Unless it is told the language by name, it writes English."""
+        answer = await replace(self, temperature=0, sample=1, hint="")("language", cut(text), language=TEXT)
+        return f"Write in {answer.text('language')}."
 
 
 def listed(title: str, lines: Iterable[str]) -> str:

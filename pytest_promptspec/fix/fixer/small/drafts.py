@@ -2,30 +2,46 @@
 
 from collections.abc import Sequence
 
-from pytest_promptspec.drafting.inputs import TEXT
+from pytest_promptspec.drafting.inputs import TEXT, distinct, list_of_texts
 from pytest_promptspec.errors import SampleError
-from pytest_promptspec.fix.fixer.small.asking import Asker, cut
+from pytest_promptspec.fix.fixer.small.asking import YES_OR_NO, Asker, cut
 from pytest_promptspec.fix.sentences import Sentence
-from pytest_promptspec.targets.calling.ask import all_of
-from pytest_promptspec.targets.calling.caller import Caller
-from pytest_promptspec.targets.model import Model
+from pytest_promptspec.targets.calling.ask import all_of, paragraphs
 
-NEIGHBOURS = 2
-"""Of each kind. Its further rewordings repeat the first."""
-
-
-async def near_misses(caller: Caller, model: Model, nearest: Sequence[Sentence]) -> list[str]:
-    """Asked for a near miss, it rewords the input. So it writes what another line of the prompt answers."""
-    asker = Asker(caller, model)
-    asked = (asker("other", f"Line: {each.text.strip()}", message=TEXT) for each in nearest[:NEIGHBOURS])
-    return [answer.text("message") for answer in await all_of(asked)]
+_REWORDINGS = 2  # Further ones repeat the first.
+_NEAR_MISSES = 3
+MOST_CALLS = 2 + _REWORDINGS + 3 * _NEAR_MISSES
+"""To draft them and check them."""
 
 
-async def is_same_need(caller: Caller, judge: Model, message: str, drafted: str) -> bool | None:
+async def neighbours(
+    ask: Asker, message: str, spared: Sequence[Sentence]
+) -> tuple[list[str], dict[str, Sentence]]:
+    """Rewordings, and near misses with their lines.
+
+    Asked for a near miss, it rewords the message. So it writes what another line of the prompt answers.
+    """
+    language, lines = await ask.order_to_write_like(message), spared[:_NEAR_MISSES]
+    shape = list_of_texts(_REWORDINGS, _REWORDINGS)
+    reworded, *others = await all_of(
+        [
+            ask("reword", paragraphs(cut(message), language), rewordings=shape),
+            *(
+                ask("other", paragraphs(f"Line: {each.text.strip()}", language), message=TEXT)
+                for each in lines
+            ),
+        ]
+    )
+    misses = {answer.text("message"): line for answer, line in zip(others, lines, strict=True)}
+    return distinct(reworded.texts("rewordings"), message), {
+        text: misses[text] for text in distinct(misses, message)
+    }
+
+
+async def is_same_need(ask: Asker, message: str, drafted: str) -> bool | None:
     """Shown the behaviour too, it says no to most rewordings."""
-    choice = {"type": "string", "enum": ["yes", "no"]}
     try:
-        answer = await Asker(caller, judge, 0)("same", f"{cut(message)}\n{cut(drafted)}", same=choice)
+        answer = await ask("same", f"{cut(message)}\n{cut(drafted)}", same=YES_OR_NO)
     except SampleError:
         return None
     return {"yes": True, "no": False}.get(answer.text("same"))

@@ -2,19 +2,20 @@
 
 import json
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from pytest_promptspec.checks.check import Check
 from pytest_promptspec.checks.rules.json_path import JsonPath
 from pytest_promptspec.checks.rules.patterns import Regex
 from pytest_promptspec.drafting.inputs import TEXT, list_of_texts
-from pytest_promptspec.errors import SampleError, quoted
+from pytest_promptspec.errors import quoted
 from pytest_promptspec.files.data import as_json
 from pytest_promptspec.fix.fixer.brief import Example, Lesson, Proposal, failed_checks, reply_of
 from pytest_promptspec.fix.fixer.small import placing
-from pytest_promptspec.fix.fixer.small.asking import Asker, cut, listed
+from pytest_promptspec.fix.fixer.small.asking import YES_OR_NO, Asker, cut, listed
 from pytest_promptspec.fix.fixer.small.reading import FIGURE, Item, Reading
+from pytest_promptspec.fix.patch import Edits
 from pytest_promptspec.fix.relevance import input_of, likeness, topics
 from pytest_promptspec.fix.sentences import Sentence, bullet, rewritten, without
 from pytest_promptspec.targets.calling.ask import paragraphs
@@ -29,8 +30,10 @@ class Moves:
     reading: Reading
 
     async def exchange(self, wrong: Sequence[tuple[Sentence, str]]) -> list[Proposal]:
-        """It needs no call: the reply shows the wrong figure, and the check has the right one."""
-        old, new = wrong[0][1], self.reading.figure
+        """The reply shows the wrong figure, and the check has the right one."""
+        (sentence, old), new = wrong[0], self.reading.figure
+        if not (self.reading.is_surely_about(sentence) or await self._is_about(sentence)):
+            return [Proposal(flaw=f"the {old} in the reply is that of another subject")]
         texts = {
             each: FIGURE.sub(lambda one: new if one[0] == old else one[0], each.text) for each, _ in wrong
         }
@@ -48,29 +51,25 @@ class Moves:
         return self._rewording(sentence, answer.text("corrected"), "This line misled the model.")
 
     async def narrow(self, sentence: Sentence) -> list[Proposal]:
-        right = self.reading.relying_on(sentence)
-        text, wrong_for = await self._narrowed(sentence.text, right, self.reading.brief.failing)
+        right, wrong = self.reading.relying_on(sentence), self.reading.brief.failing
+        text, wrong_for = await self._narrowed(sentence.text, right, wrong)
         reason = f"This line was too broad: it also caught {wrong_for}."
-        return [Proposal(rewritten({sentence: _bare(text)}), reason)]
+        return self._rewording(sentence, text, reason)
 
     async def widen(self, sentence: Sentence) -> list[Proposal]:
         read = self.reading
         if item := Item.of(sentence):
             terms = await self._terms(read.alike)
-            text, topic = item.like(item.head, ", ".join([item.tail, *terms])), terms[0]
+            text, topic = item.covering(terms), terms[0]
         else:
             text, topic = await self._widened(sentence.text, read.alike)
         return self._rewording(sentence, text, f"This line did not cover {topic}.")
 
-    async def item(self, sibling: Item) -> list[Proposal]:
+    async def item(self, beside: Sentence, sibling: Item) -> list[Proposal]:
         read = self.reading
         terms = await self._terms(read.alike)
-        if read.figure:
-            text = placing.valued_like(sibling, read.figure, terms)
-        else:
-            text = placing.labelled_like(sibling, read.label, terms)
-        added = placing.under(sibling.sentence.line, text, read.brief)
-        lists = () if read.figure else placing.with_label(read.label_lists, read.labels, read.label)
+        added = placing.under(beside.line, placing.labelled_like(sibling, read.label, terms), read.brief)
+        lists = placing.with_label(read.label_lists, read.labels, read.label)
         return [Proposal((*added, *lists), f"The list lacked an entry for {terms[0]}.")]
 
     async def fact(self) -> list[Proposal]:
@@ -82,9 +81,9 @@ class Moves:
         lines = (bullet(each.line.text).lstrip() + each.text.strip() for each in around)
         shown = paragraphs(listed("Lines", lines), _failures(read.alike))
         answer = await self.ask("line", shown, language=TEXT, topic=TEXT, line=TEXT)
-        text = self._with_wanted(answer.text("line"))
+        text = answer.text("line")
         places = [placing.under(read.nearest.line, text, brief), *placing.additions("fact", text, brief)]
-        return [Proposal(each, f"The prompt lacked a fact on {answer.text('topic')}.") for each in places]
+        return self._adding(text, places, f"The prompt lacked a fact on {answer.text('topic')}.")
 
     async def rule(self) -> list[Proposal]:
         read = self.reading
@@ -94,20 +93,18 @@ class Moves:
             listed("Prompt", opening),
             _failures(read.brief.failing if read.is_about_form else read.alike, with_replies=forbids),
         )
-        language = (await self.ask("language", cut(" ".join(opening)), language=TEXT)).text("language")
+        shown = paragraphs(shown, await self.ask.order_to_write_like(" ".join(opening)))
         # Asked for a rule in one piece, it writes the reply that it wants.
-        answer = await self.ask(
-            "rule", paragraphs(shown, f"Write in {language}."), topic=TEXT, condition=TEXT, order=TEXT
-        )
+        answer = await self.ask("rule", shown, topic=TEXT, condition=TEXT, order=TEXT)
         text = f"{answer.text('condition').rstrip(', ')}, {answer.text('order').rstrip('.')}."
         reason = f"The prompt lacked a rule on {answer.text('topic')}."
-        return [
-            Proposal(each, reason) for each in placing.additions("rule", self._with_wanted(text), read.brief)
-        ]
+        return self._adding(text, placing.additions("rule", text, read.brief), reason)
 
     async def both(self, *moves: Callable[[], Awaitable[list[Proposal]]]) -> list[Proposal]:
         """A wrong line may have to go before a right one is heeded."""
         firsts = [(await move())[0] for move in moves]
+        if flawed := [each for each in firsts if each.flaw]:
+            return flawed[:1]
         edits = tuple(edit for each in firsts for edit in each.edits)
         return [Proposal(edits, " ".join(each.reason for each in firsts))]
 
@@ -120,19 +117,33 @@ class Moves:
         old = edit.new or ""
         if any(case is lesson.example[0] for case, _ in read.brief.passing):
             text, _ = await self._narrowed(old, read.alike, [lesson.example])
+        elif (item := Item.read(_bare(old))) and not read.figure:
+            terms = await self._terms([lesson.example])
+            text = item.covering(each for each in terms if not topics(each) <= topics(old))
         else:
             text, _ = await self._widened(old, [lesson.example])
         mended = replace(edit, new=bullet(old) + _bare(text))
         return [Proposal(tuple(mended if each is edit else each for each in lesson.edits), lesson.reason)]
 
-    def _with_wanted(self, text: str) -> str:
-        if self.reading.is_new and not (self.reading.is_about_form or self.reading.has_wanted(text)):
-            raise SampleError(f"its line lacks the wanted text: {quoted(text, 80)}")
-        return text
+    def _adding(self, text: str, places: Iterable[Edits], reason: str) -> list[Proposal]:
+        read = self.reading
+        if read.is_new and not (read.is_about_form or read.has_wanted(text)):
+            return [Proposal(flaw=f"the fixer's line lacks the wanted text: {quoted(text, 80)}")]
+        return [Proposal(each, reason) for each in places]
+
+    async def _is_about(self, sentence: Sentence) -> bool:
+        shown = paragraphs("\n".join(_inputs(self.reading.alike, "User: ")), f"Line: {sentence.text.strip()}")
+        answer = await self.ask("about", shown, users_ask_about=TEXT, line_is_about=TEXT, same=YES_OR_NO)
+        return answer.text("same") == "yes"
 
     def _rewording(self, sentence: Sentence, text: str, reason: str) -> list[Proposal]:
         read = self.reading
-        if not read.is_guilty(sentence) and likeness(sentence.text, text) < _SAME_SUBJECT:
+        answer = topics(sentence.text) & topics(reply_of(read.brief.failing[0][1]))
+        if not (
+            read.is_guilty(sentence)
+            or answer & topics(text)
+            or likeness(sentence.text, text) >= _SAME_SUBJECT
+        ):
             # It wrote on another subject, and no case may show the loss of that line.
             return [Proposal(placing.under(sentence.line, text, read.brief), reason)]
         return [Proposal(rewritten({sentence: _bare(text)}), reason)]

@@ -2,20 +2,22 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 from pytest_promptspec.checks.rules.json_path import JsonPath
 from pytest_promptspec.fix.fixer.brief import Brief, Example, failed_checks, reply_of
+from pytest_promptspec.fix.patch import Edits
 from pytest_promptspec.fix.relevance import bearings, expected_values, holds, input_of, likeness, topics
 from pytest_promptspec.fix.sentences import Sentence, sentences_of
-from pytest_promptspec.suites.case import Case
 from pytest_promptspec.text import bare_words
 
 FIGURE = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+|\d+(?:[.,: -]\d+)*")
 """A number, a time, a phone number or an e-mail address."""
 _ITEM = re.compile(r"(\|? *)([^:|=→]{1,50}?)( *(?::|\||[-=]>|=|→| [-–—]) +)([^|]+?)([ .|]*)")
+_NO_ANSWERS = ("persona", "output_contract")
 _LIKELIEST = 12
 _LONGEST_LABEL = 3  # words, with a frame such as "Team:"
 
@@ -24,7 +26,6 @@ _LONGEST_LABEL = 3  # words, with a frame such as "Team:"
 class Item:
     """A line of a list or a table that has two parts, such as "- BILLING: invoices" or "Adults: $18"."""
 
-    sentence: Sentence
     opening: str
     head: str
     separator: str
@@ -33,8 +34,14 @@ class Item:
 
     @classmethod
     def of(cls, sentence: Sentence) -> Self | None:
-        found = sentence.is_whole_line and not sentence.line.placeholders and _ITEM.fullmatch(sentence.text)
-        return cls(sentence, *found.groups()) if found else None
+        return cls.read(sentence.text) if sentence.is_whole_line and not sentence.line.placeholders else None
+
+    @classmethod
+    def read(cls, text: str) -> Self | None:
+        return cls(*found.groups()) if (found := _ITEM.fullmatch(text)) else None
+
+    def covering(self, terms: Iterable[str]) -> str:
+        return self.like(self.head, ", ".join([self.tail, *terms]))
 
     def like(self, head: str, tail: str) -> str:
         return f"{self.opening}{head}{self.separator}{tail}{self.closing}"
@@ -119,18 +126,11 @@ class Reading:
         return [each for each in self.sentences if self._lists_labels(each) and each not in self._holders]
 
     @cached_property
-    def sibling(self) -> Item | None:
-        """An item that gives another input its answer, in a list where the wanted one could stand too."""
-        items = [item for each in self.sentences if (item := Item.of(each))]
-        for answer in self.labels if self.label else ():
-            for item in items:
-                if self.figure:
-                    figures = FIGURE.findall(item.tail)
-                    if len(figures) == 1 and holds(answer, figures[0]):
-                        return item
-                elif holds(answer, item.head):
-                    return item
-        return None
+    def sibling(self) -> tuple[Sentence, Item] | None:
+        """An item that gives another input its label, in a list where the wanted one could stand too."""
+        items = [(each, item) for each in self.sentences if (item := Item.of(each))]
+        labels = self.labels if self.label and not self.figure else ()
+        return next((pair for label in labels for pair in items if holds(label, pair[1].head)), None)
 
     def is_guilty(self, sentence: Sentence) -> bool:
         return sentence in self.brief.guilty
@@ -182,14 +182,29 @@ class Reading:
             for lesson in self.brief.lessons
             if lesson.example and any(edit.old and edit.line == sentence.line for edit in lesson.edits)
         }
-        return [
-            each for each in self.brief.passing if each[0] in broken or self._source_of(each[0]) == sentence
-        ]
+        return [each for each in self.brief.passing if each[0] in broken or self._source_of(each) == sentence]
 
-    def _source_of(self, case: Case) -> Sentence | None:
-        values = [value for value in expected_values(case) if topics(value)]
+    def _source_of(self, example: Example) -> Sentence | None:
+        case, sample = example
+        values = [
+            value for value in expected_values(case) if topics(value) and holds(reply_of(sample), value)
+        ]
         found = [each for each in self.sentences if any(holds(each.text, value) for value in values)]
         return max(found, key=lambda each: likeness(each.text, input_of(case)), default=None)
+
+    def spared_by(self, edits: Edits) -> list[Sentence]:
+        """Those that answer other inputs, nearest first."""
+        edited = {edit.line for edit in edits if edit.old}
+        return [
+            each
+            for each in self.likeliest_first
+            if each.line not in edited
+            and each.line.role not in _NO_ANSWERS
+            and each != self.sentences[0]
+            and not each.text.rstrip().endswith(":")
+            and not self.has_wanted(each.text)
+            and 2 * self._weight(each) < len(self.alike)
+        ]
 
     @cached_property
     def wrong_figures(self) -> list[tuple[Sentence, str]]:
@@ -205,35 +220,39 @@ class Reading:
 
     @cached_property
     def wrong_figures_on_subject(self) -> list[tuple[Sentence, str]]:
-        """None if the prompt has the right figure too, or the inputs agree more on a word that it lacks."""
-
-        def weight(sentence: Sentence) -> int:
-            return max((self._key_words.get(word, 0) for word in topics(sentence.text)), default=0)
-
-        best = max((weight(each) for each, _ in self.wrong_figures), default=0)
-        known = topics(" ".join(line.text for line in self.brief.lines))
-        unknown = max((count for word, count in self._key_words.items() if word not in known), default=0)
-        if not best or best < unknown or any(weight(each) >= best for each in self._holders):
+        """Those nearest to the inputs. None if the prompt has the right figure on that subject too."""
+        best = max((self._weight(each) for each, _ in self.wrong_figures), default=0)
+        if any(self._weight(each) >= max(best, 1) for each in self._holders):
             return []
-        found = [(each, figure) for each, figure in self.wrong_figures if weight(each) == best]
-        return [(each, figure) for each, figure in found if figure == found[0][1]]
+        found = [(each, figure) for each, figure in self.wrong_figures if self._weight(each) == best]
+        return [(each, figure) for each, figure in found if figure == found[0][1]] if best else found[:1]
+
+    def _weight(self, sentence: Sentence) -> int:
+        """The most inputs that share one key word with it."""
+        return max((self._key_words.get(word, 0) for word in topics(sentence.text)), default=0)
+
+    def is_surely_about(self, sentence: Sentence) -> bool:
+        """Whether the inputs agree more on one of its words than on any that the prompt lacks."""
+        known = topics(" ".join(line.text for line in self.brief.lines))
+        lacking = (count for word, count in self._key_words.items() if word not in known)
+        return self._weight(sentence) > max(lacking, default=0)
 
     @property
     def _sources_of_other_labels(self) -> list[Sentence]:
         """The wrong label often comes from a catch-all, which must stay last."""
-        cases = (
-            case for case, one in self.others if bare_words(reply_of(one)) != bare_words(self._wrong_reply)
+        others = (
+            each for each in self.others if bare_words(reply_of(each[1])) != bare_words(self._wrong_reply)
         )
-        return [source for case in cases if (source := self._source_of(case))]
+        return [source for each in others if (source := self._source_of(each))]
 
     @cached_property
     def nearest(self) -> Sentence:
         """Where a new fact belongs: beside one that a reply drew on."""
         if self.sibling:
-            return self.sibling.sentence
+            return self.sibling[0]
         if self._is_one_of_a_set and (sources := self._sources_of_other_labels):
             return sources[-1]
-        facts = [each for each in self.sentences if each.line.role not in ("persona", "output_contract")]
+        facts = [each for each in self.sentences if each.line.role not in _NO_ANSWERS]
         with_figure = [each for each in facts if self.figure and FIGURE.search(each.text)]
         facts = with_figure or facts or self.sentences
         scores = bearings([each.text for each in facts], [input_of(case) for case, _ in self.alike])
