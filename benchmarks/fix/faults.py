@@ -29,9 +29,8 @@ class Fault:
             '[tool.promptspec]\nmodel = "main"',
             f"sources = {json.dumps(spec.get('sources', []))}",
             f"fix_calls = {calls}" if calls else "",
-            f'fixer = "fixer"\n[tool.promptspec.models.fixer]\nname = "fixer"\nbase_url = "{url}"\ntimeout = 900'
-            if own_fixer
-            else "",
+            'fixer = "fixer"' if own_fixer else "",
+            f'[tool.promptspec.models.fixer]\nname = "fixer"\nbase_url = "{url}"\ntimeout = 900',
             f'[tool.promptspec.models.main]\nname = "main"\nbase_url = "{url}"\nsmall = true',
             f"concurrency = 1\ntimeout = 900\nparams = {{ {params} }}",
         ]

@@ -174,3 +174,23 @@ def test_a_line_that_lacks_the_wanted_text_costs_no_sample(workshop, shop, serve
     workshop.run()
     assert not any("careful" in call.system for call in server.calls)
     assert any("lacks the wanted text" in each.why for each in workshop.candidates)
+
+
+def test_a_catch_all_is_not_given_the_answer_to_one_subject(workshop, shop, server):
+    rule = "For a service that is not listed, say Unknown.\n"
+    shop.write(workshop.policy, rule)
+    shop.cases("- {id: red, input: Blood tests, assert: [{type: contains, value: '47'}]}")
+    server.answer = lambda call: "47" if "say 47" in call.system else "Unknown"
+    answers(server, corrected=rule.replace("Unknown", "47"), same="no")
+    workshop.run()
+    assert workshop.text == rule
+    assert any("another subject" in each.why for each in workshop.candidates)
+
+
+def test_a_price_list_gains_an_item_in_its_own_form(workshop, shop, server):
+    shop.write(workshop.policy, "| Adults | $18 each |\n| Seniors | $13 each |\n")
+    shop.cases("- {id: red, input: One teacher, assert: [{type: contains, value: '4'}]}")
+    server.answer = lambda call: "$4" if "Teachers" in call.system else "$18"
+    answers(server, things=["teachers"], category="staff", same="no")
+    workshop.run()
+    assert workshop.text == "| Adults | $18 each |\n| Teachers | $4 each |\n| Seniors | $13 each |\n"

@@ -83,4 +83,5 @@ def _supplies(moves: Moves, read: Reading) -> Iterator[Move]:
         yield partial(moves.widen, read.holder)
     if read.sibling and not read.holder:
         yield partial(moves.item, *read.sibling)
-    yield from (moves.fact, moves.rule) if read.wants_a_fact and not read.is_about_form else (moves.rule,)
+    lines: list[Move] = [moves.fact, moves.rule] if read.wants_a_fact else [moves.rule]
+    yield from reversed(lines) if read.reports_something else lines

@@ -27,7 +27,13 @@ async def neighbours(
         [
             ask("reword", paragraphs(cut(message), language), rewordings=shape),
             *(
-                ask("other", paragraphs(f"Line: {each.text.strip()}", language), message=TEXT)
+                ask(
+                    "other",
+                    paragraphs(f"Line: {each.text.strip()}", language),
+                    subject=TEXT,
+                    answer=TEXT,
+                    message=TEXT,
+                )
                 for each in lines
             ),
         ]

@@ -19,9 +19,11 @@ from pytest_promptspec.fix.patch import Edits
 from pytest_promptspec.fix.relevance import input_of, likeness, topics
 from pytest_promptspec.fix.sentences import Sentence, bullet, rewritten, without
 from pytest_promptspec.targets.calling.ask import paragraphs
+from pytest_promptspec.text import words
 
 _SAME_SUBJECT = 0.25
 _LINES_AROUND = 3
+_MOST_WORDS_TO_MEND = 8
 
 
 @dataclass(frozen=True)
@@ -48,13 +50,13 @@ class Moves:
         line = {"type": "string", "enum": list(by_text)}
         answer = await self.ask("correct", shown, wrong=TEXT, required=TEXT, line=line, corrected=TEXT)
         sentence = by_text.get(answer.text("line"), choices[0])
-        return self._rewording(sentence, answer.text("corrected"), "This line misled the model.")
+        return await self._rewording(sentence, answer.text("corrected"), "This line misled the model.")
 
     async def narrow(self, sentence: Sentence) -> list[Proposal]:
         right, wrong = self.reading.relying_on(sentence), self.reading.brief.failing
         text, wrong_for = await self._narrowed(sentence.text, right, wrong)
         reason = f"This line was too broad: it also caught {wrong_for}."
-        return self._rewording(sentence, text, reason)
+        return await self._rewording(sentence, text, reason)
 
     async def widen(self, sentence: Sentence) -> list[Proposal]:
         read = self.reading
@@ -63,13 +65,18 @@ class Moves:
             text, topic = item.covering(terms), terms[0]
         else:
             text, topic = await self._widened(sentence.text, read.alike)
-        return self._rewording(sentence, text, f"This line did not cover {topic}.")
+        return await self._rewording(sentence, text, f"This line did not cover {topic}.")
 
     async def item(self, beside: Sentence, sibling: Item) -> list[Proposal]:
         read = self.reading
-        terms = await self._terms(read.alike)
-        added = placing.under(beside.line, placing.labelled_like(sibling, read.label, terms), read.brief)
-        lists = placing.with_label(read.label_lists, read.labels, read.label)
+        terms = await self._terms(read.alike, with_category=not read.figure)
+        lists: Edits = ()
+        if read.figure:
+            text = placing.valued_like(sibling, read.figure, terms)
+        else:
+            text = placing.labelled_like(sibling, read.label, terms)
+            lists = placing.with_label(read.label_lists, read.labels, read.label)
+        added = placing.under(beside.line, text, read.brief)
         return [Proposal((*added, *lists), f"The list lacked an entry for {terms[0]}.")]
 
     async def fact(self) -> list[Proposal]:
@@ -118,10 +125,12 @@ class Moves:
         if any(case is lesson.example[0] for case, _ in read.brief.passing):
             text, _ = await self._narrowed(old, read.alike, [lesson.example])
         elif (item := Item.read(_bare(old))) and not read.figure:
-            terms = await self._terms([lesson.example])
+            terms = await self._terms([lesson.example], with_category=False)
             text = item.covering(each for each in terms if not topics(each) <= topics(old))
         else:
             text, _ = await self._widened(old, [lesson.example])
+        if len(words(text)) > len(words(old)) + _MOST_WORDS_TO_MEND:  # It retells the one example.
+            return []
         mended = replace(edit, new=bullet(old) + _bare(text))
         return [Proposal(tuple(mended if each is edit else each for each in lesson.edits), lesson.reason)]
 
@@ -136,7 +145,8 @@ class Moves:
         answer = await self.ask("about", shown, users_ask_about=TEXT, line_is_about=TEXT, same=YES_OR_NO)
         return answer.text("same") == "yes"
 
-    def _rewording(self, sentence: Sentence, text: str, reason: str) -> list[Proposal]:
+    async def _rewording(self, sentence: Sentence, text: str, reason: str) -> list[Proposal]:
+        """No case may show the loss of a true line, so it stays unless the new one is on its subject."""
         read = self.reading
         answer = topics(sentence.text) & topics(reply_of(read.brief.failing[0][1]))
         if not (
@@ -144,8 +154,10 @@ class Moves:
             or answer & topics(text)
             or likeness(sentence.text, text) >= _SAME_SUBJECT
         ):
-            # It wrote on another subject, and no case may show the loss of that line.
             return [Proposal(placing.under(sentence.line, text, read.brief), reason)]
+        takes_over = answer - topics(text) and read.has_wanted(text) and not read.has_wanted(sentence.text)
+        if takes_over and read.has_a_subject_other_than(sentence) and not await self._is_about(sentence):
+            return [Proposal(flaw=f"it would change the answer of another subject: {quoted(text, 80)}")]
         return [Proposal(rewritten({sentence: _bare(text)}), reason)]
 
     async def _narrowed(
@@ -161,13 +173,13 @@ class Moves:
         answer = await self.ask("widen", shown, topic=TEXT, line=TEXT)
         return answer.text("line"), answer.text("topic")
 
-    async def _terms(self, group: Sequence[Example]) -> list[str]:
+    async def _terms(self, group: Sequence[Example], with_category: bool = True) -> list[str]:
         """For a list: the inputs' category and subjects, but none that the passing inputs have too."""
         others = self.reading.others
         shown = paragraphs(listed("Others", _inputs(others)), listed("Group", _inputs(group)))
         answer = await self.ask("subject", shown, language=TEXT, things=list_of_texts(1, 3), category=TEXT)
         taken, terms = {word for case, _ in others for word in topics(input_of(case))}, []
-        for term in [answer.text("category"), *answer.texts("things")]:
+        for term in [*(answer.texts("category") if with_category else ()), *answer.texts("things")]:
             if topics(term) - taken:
                 terms.append(term)
                 taken |= topics(term)

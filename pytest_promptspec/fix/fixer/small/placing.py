@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from pytest_promptspec.fix.fixer.brief import Brief
-from pytest_promptspec.fix.fixer.small.reading import Item
+from pytest_promptspec.fix.fixer.small.reading import FIGURE, Item
 from pytest_promptspec.fix.patch import Edits
 from pytest_promptspec.fix.sentences import Sentence, bullet, rewritten
 from pytest_promptspec.prompts.prose import Edit, ProseLine
@@ -43,6 +43,12 @@ def _number(line: ProseLine) -> int:
 def labelled_like(sibling: Item, label: str, terms: Sequence[str]) -> str:
     head = re.sub(r"[^\W_](?:.*[^\W_])?", lambda old: _cased_like(old[0], label), sibling.head)
     return sibling.like(head, ", ".join(terms))
+
+
+def valued_like(sibling: Item, figure: str, terms: Sequence[str]) -> str:
+    head = ", ".join(terms)
+    head = head[0].upper() + head[1:] if sibling.head[0].isupper() else head
+    return sibling.like(head, FIGURE.sub(lambda _: figure, sibling.tail))
 
 
 def with_label(lists: Sequence[Sentence], siblings: Sequence[str], label: str) -> Edits:

@@ -90,7 +90,13 @@ class Reading:
     def wants_a_fact(self) -> bool:
         """A figure, a name, or a label like those that other lines give."""
         named = any(not text.islower() for text in self.wanted[:1])
-        return bool(self.figure or named or self.sibling or (self.label and self._is_one_of_a_set))
+        return not self.is_about_form and bool(self.figure or named or (self.label and self._is_one_of_a_set))
+
+    @property
+    def reports_something(self) -> bool:
+        """Then a rule is likelier to be missing than a fact, which answers a question."""
+        asking = sum("?" in input_of(case) or "？" in input_of(case) for case, _ in self.alike)
+        return not (asking or self._is_one_of_a_set)
 
     @property
     def _is_one_of_a_set(self) -> bool:
@@ -127,10 +133,16 @@ class Reading:
 
     @cached_property
     def sibling(self) -> tuple[Sentence, Item] | None:
-        """An item that gives another input its label, in a list where the wanted one could stand too."""
+        """An item that gives another input its answer, in a list where the wanted one could stand too."""
         items = [(each, item) for each in self.sentences if (item := Item.of(each))]
-        labels = self.labels if self.label and not self.figure else ()
-        return next((pair for label in labels for pair in items if holds(label, pair[1].head)), None)
+        found = (pair for answer in self.labels for pair in items if self._gives(pair[1], answer))
+        return next(found, None) if self.label else None
+
+    def _gives(self, item: Item, answer: str) -> bool:
+        if not self.figure:
+            return holds(answer, item.head)
+        figures = FIGURE.findall(item.tail)
+        return len(figures) == 1 and holds(answer, figures[0])
 
     def is_guilty(self, sentence: Sentence) -> bool:
         return sentence in self.brief.guilty
@@ -230,6 +242,11 @@ class Reading:
     def _weight(self, sentence: Sentence) -> int:
         """The most inputs that share one key word with it."""
         return max((self._key_words.get(word, 0) for word in topics(sentence.text)), default=0)
+
+    def has_a_subject_other_than(self, sentence: Sentence) -> bool:
+        """Whether most of the inputs agree on a key word, which the sentence lacks."""
+        most = max(self._key_words.values(), default=0)
+        return 2 * most > len(self.alike) and self._weight(sentence) < most
 
     def is_surely_about(self, sentence: Sentence) -> bool:
         """Whether the inputs agree more on one of its words than on any that the prompt lacks."""
