@@ -181,7 +181,7 @@ def test_a_catch_all_is_not_given_the_answer_to_one_subject(workshop, shop, serv
     shop.write(workshop.policy, rule)
     shop.cases("- {id: red, input: Blood tests, assert: [{type: contains, value: '47'}]}")
     server.answer = lambda call: "47" if "say 47" in call.system else "Unknown"
-    answers(server, corrected=rule.replace("Unknown", "47"), same="no")
+    answers(server, line=rule.strip(), corrected=rule.replace("Unknown", "47"), same="no")
     workshop.run()
     assert workshop.text == rule
     assert any("another subject" in each.why for each in workshop.candidates)

@@ -32,7 +32,7 @@ async def propose(caller: Caller, model: Model, brief: Brief) -> list[Proposal]:
     moves = Moves(replace(asker, temperature=_TEMPERATURE_OF_LATER_LAPS) if lap else asker, read)
     plan = list(_plan(moves, read))
     near = [each for each in brief.lessons if each.cured_at == brief.attempt - 1]
-    mending = [partial(moves.mend, each) for each in near[-1:]]
+    mending: list[Move] = [partial(moves.mend, each) for each in near[-1:]]
     return [proposal for move in (*mending, plan[turn]) for proposal in await _made(move)]
 
 
