@@ -78,7 +78,8 @@ def with_promptspec(task):
         raise OutOfTime
     (history,) = (json.loads(file.read_bytes()) for file in root.glob(".promptspec/fixes/*.json"))
     if measured := [each for one in history["rounds"] for each in one["candidates"] if each["gain"]]:
-        subprocess.run(["git", "apply"], input=measured[0]["diff"] + "\n", text=True, cwd=root, check=True)
+        diff = measured[0]["diff"] + "\n"
+        subprocess.run(["git", "apply", "-p0"], input=diff, text=True, cwd=root, check=True)
     unseen = {row.input for row in task.parts.unseen}
     on_unseen = sum(
         n for text, n in task.recorder.seen.items() if json.loads(text)["messages"][-1]["content"] in unseen

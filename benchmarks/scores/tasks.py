@@ -9,11 +9,14 @@ FACET = "instructions/task"
 ROWS = 250
 """Of a task: 25% to learn from, 35% to choose on, and 40% that neither tool sees."""
 GEPA_CALLS = 800
+FIX_CALLS = 450
+"""Of these, 200 are kept for the unseen rows. The rest and the test run's 150 are half of GEPA's calls."""
 
 _SETTINGS = """\
 [tool.promptspec]
 model = "assistant"
 fixer = "writer"
+fix_calls = CALLS
 
 [tool.promptspec.models.assistant]
 name = "any"
@@ -78,8 +81,9 @@ DEVELOPMENT = {
 
 
 def write_project(root, prompt, rows, url, small):
+    settings = _SETTINGS.replace("SMALL", json.dumps(small)).replace("CALLS", str(FIX_CALLS))
     files = {
-        "pyproject.toml": _SETTINGS.replace("URL", url).replace("SMALL", json.dumps(small)),
+        "pyproject.toml": settings.replace("URL", url),
         f"facets/{FACET}.md": prompt,
         "suites/task.yaml": _SUITE,
         "suites/rows.json": json.dumps([{"input": text, "expected": answer} for text, answer in rows]),

@@ -27,6 +27,10 @@ def answer(question):
 '''
 
 
+def topic_of(call):
+    return call.input.split()[1]
+
+
 class Desk:
     def __init__(self, shop):
         self.shop, self.server = shop, shop.server
@@ -48,7 +52,7 @@ class Desk:
     @staticmethod
     def answer(call):
         rules = dict(re.findall(r"Send (\w+) to (\w+)", call.system))
-        topic = call.input.split()[1]
+        topic = topic_of(call)
         return rules.get(topic) or rules.get("all") or ("billing" if topic == "invoice" else "repairs")
 
     def proposes(self, *first, file=FACET, then_right=True):
@@ -62,6 +66,10 @@ class Desk:
             return json.dumps({"edits": [edit | {"text": waiting.pop(0) if waiting else usual}]})
 
         self.server.fixer = fixer
+
+    def make_fixer_small(self):
+        settings = self.shop.read("pyproject.toml")
+        self.shop.write("pyproject.toml", settings.replace('name = "fixer"', 'name = "fixer"\nsmall = true'))
 
     def fix(self, *arguments):
         return self.shop.pytest(*(arguments or ["--apply-fix"]))
@@ -135,8 +143,8 @@ def test_copies_of_a_row_share_its_part(desk):
 @pytest.mark.parametrize(
     ("rule", "why"),
     [
-        ("Be careful.", "it fixes none of the rows that it was written for"),
-        ("Send all to fraud.", "of other rows, it fixes * and breaks *"),
+        ("Be careful.", "of the choosing rows that were run, it fixes 0 and breaks 0"),
+        ("Send all to fraud.", "of the choosing rows that were run, it fixes 10 and breaks 16"),
         ("Send stolen to fraud. " + "Yes. " * 40, "it changes 44 words*"),
     ],
 )
@@ -156,7 +164,7 @@ def test_a_pasted_row_is_refused(desk):
     assert desk.whys[0].startswith("it copies") and not desk.rules
 
 
-def test_a_rule_that_harms_a_class_outside_its_trial_is_dropped(desk):
+def test_a_rule_that_harms_classes_outside_the_goal_is_dropped(desk):
     desk.suite("recall/fraud: 0.9")
     desk.proposes("Send stolen to fraud. Send invoice to fraud. Send chain to fraud.", then_right=False)
     desk.fix().stdout.fnmatch_lines(["No verified fix*"])
@@ -182,7 +190,7 @@ def test_a_test_run_that_was_unlucky_proves_no_gain(desk):
 
     def answer(call):
         is_lucky = call.input in unseen and (call.repeat > 1 or "Send" in call.system)
-        return TOPICS[call.input.split()[1]] if is_lucky else Desk.answer(call)
+        return TOPICS[topic_of(call)] if is_lucky else Desk.answer(call)
 
     desk.server.answer = answer
     desk.fix().stdout.fnmatch_lines(["*lost because of 60 unseen rows, it fixes 0 and breaks 0:"])
@@ -193,7 +201,7 @@ def test_a_test_run_that_was_unlucky_proves_no_gain(desk):
 def test_noise_is_no_gain(desk, seed):
     def answer(call):
         lot = random.Random(f"{seed} {call.text} {call.repeat}").random()
-        return TOPICS[call.input.split()[1]] if lot < 0.6 else "sales"
+        return TOPICS[topic_of(call)] if lot < 0.6 else "sales"
 
     desk.server.answer = answer
     desk.proposes(*(f"Take care {n}." for n in range(40)))
@@ -310,10 +318,135 @@ def test_at_a_terminal_the_users_own_edit_is_measured_at_a_stricter_level(desk):
 
 
 def test_replies_in_the_wrong_form_are_one_kind_of_error_whatever_their_class(desk):
-    desk.server.answer = lambda call: (
-        ("" if "alone" in call.system else "Team: ") + TOPICS[call.input.split()[1]]
-    )
+    desk.server.answer = lambda call: ("" if "alone" in call.system else "Team: ") + TOPICS[topic_of(call)]
     desk.proposes("Give the name alone.")
     desk.fix().stdout.fnmatch_lines(["Verified gain: 4 words*"])
     (call,) = desk.server.calls_to("fixer")
-    assert "look at their form" in call.input
+    assert "have the wrong form" in call.input
+
+
+def calls_with(desk, text):
+    choosing = {row.input for row in desk.parts.choosing}
+    return [call for call in desk.server.calls if text in call.system and call.input in choosing]
+
+
+def test_rules_for_several_classes_share_one_pass_over_the_choosing_rows(desk):
+    desk.fix()
+    assert desk.rules == BOTH and len(desk.history.rounds) == 1
+    assert len(calls_with(desk, "Send")) == len(desk.parts.choosing)
+
+
+def test_the_fixer_is_told_what_a_class_was_taken_for(desk):
+    desk.suite("recall/fraud: 0.9")
+    desk.fix()
+    wrong = sum("stolen" in row.input for row in desk.parts.learning)
+    (call,) = desk.server.calls_to("fixer")
+    assert f'"fraud" was taken for "repairs" in {wrong}.' in call.input
+
+
+def fixer_by_answer(desk, rules, action="insert_after"):
+    def fixer(call):
+        text = rules[re.search(r'for the answer "(\w+)"', call.input)[1]]
+        return json.dumps({"edits": [{"action": action, "file": FACET, "line": 1, "text": text}]})
+
+    desk.server.fixer = fixer
+
+
+@pytest.mark.parametrize("bad", ["Be careful.", "Send refund to billing. Send chain to billing."])
+def test_a_rule_that_is_idle_or_harmful_does_not_ride_along_with_a_good_one(desk, bad):
+    fixer_by_answer(desk, {"fraud": "Send stolen to fraud.", "billing": bad})
+    desk.fix().stdout.fnmatch_lines(["Verified gain: 4 words*"])
+    assert desk.rules == {"Send stolen to fraud."}
+
+
+def test_of_two_rules_that_change_one_line_the_second_waits_for_a_later_round(desk):
+    rules = {"fraud": "Send stolen to fraud.", "billing": "Send refund to billing."}
+    fixer_by_answer(desk, rules, "replace")
+    desk.fix().stdout.fnmatch_lines(["Verified gain*"])
+    assert "another rule of this round changes the same line" in desk.whys
+
+
+@pytest.mark.parametrize("labels", [("yes", "no", "no"), ("(A)", "(B)", "(C)"), ("7", "12", "30")])
+def test_where_answers_name_no_subject_rival_rules_race_and_the_losers_cost_few_rows(desk, labels):
+    lines = (f"my sum n{n},{labels[n % 3]}\n" for n in range(150))
+    desk.shop.write("suites/messages.csv", "text,team\n" + "".join(lines))
+    desk.server.answer = lambda call: labels[int(call.input[8:]) % 3 if "Divide" in call.system else 1]
+    texts = ["Be careful.", "Divide by three, and then look at what is left.", "Divide by three."]
+
+    def fixer(call):
+        return json.dumps(
+            {"edits": [{"action": "insert_after", "file": FACET, "line": 1, "text": texts.pop()}]}
+        )
+
+    desk.server.fixer = fixer
+    desk.fix().stdout.fnmatch_lines(["Verified gain: 3 words*"])
+    assert [len(calls_with(desk, text)) for text in ("careful", "what is left")] == [8, 24]
+    assert len({call.input for call in desk.server.calls_to("fixer")}) == 3
+
+
+def test_form_is_mended_first_and_then_the_errors_that_it_hid(desk):
+    desk.server.answer = lambda call: ("" if "alone" in call.system else "Team: ") + Desk.answer(call)
+    desk.proposes("Give the name alone.")
+    desk.fix().stdout.fnmatch_lines(["Verified gain: 12 words*", "  accuracy 0.0% -> 100.0%*"])
+
+
+def test_noise_in_other_classes_does_not_sink_the_rule_for_a_small_one(desk):
+    def answer(call):
+        slips = topic_of(call) != "stolen" and random.Random(f"{call.text} {call.repeat}").random() < 0.3
+        return "sales" if slips else Desk.answer(call)
+
+    desk.server.answer = answer
+    desk.suite("recall/fraud: 0.9")
+    desk.fix("--propose-fix")
+    assert desk.history.rounds[0].candidates[0].outcome == "won"
+
+
+def test_a_gain_that_costs_a_class_is_shown_but_not_applied(desk):
+    def answer(call):
+        knows = ("alone" in call.system) != (topic_of(call) == "stolen")
+        return TOPICS[topic_of(call)] if knows else "I am not sure"
+
+    desk.server.answer = answer
+    desk.proposes("Give the name alone.", then_right=False)
+    desk.fix().stdout.fnmatch_lines(["Not verified*it breaks 12 rows of the class fraud, and fixes 0"])
+    assert not desk.rules
+
+
+def test_a_round_that_could_not_be_finished_is_not_begun_and_the_gain_so_far_is_kept(desk):
+    desk.server.answer = lambda call: ("" if "alone" in call.system else "Team: ") + Desk.answer(call)
+    desk.proposes("Give the name alone.")
+    desk.shop.settings("fix_calls = 200")
+    desk.fix().stdout.fnmatch_lines(["Verified gain: 4 words*", "More rules may help, but the cap of 200*"])
+    assert len(desk.server.calls_to("fixer")) == 1
+
+
+def test_a_small_fixer_has_a_job_for_form_and_one_for_each_class(desk):
+    def fixer(call):
+        if "Wrong:" in call.input:
+            return json.dumps({"shape": "Be brief.", "ban": "Give the name alone."})
+        team, topic = re.search(r'The answer (\w+):\n"my (\w+)', call.input).groups()
+        assert re.search(r'Other answers:\n"my .*" -> repairs', call.input)
+        return json.dumps({"line": f"Send {topic} to {team}."})
+
+    desk.make_fixer_small()
+    desk.server.fixer = fixer
+    desk.server.answer = lambda call: ("" if "alone" in call.system else "Team: ") + Desk.answer(call)
+    desk.fix().stdout.fnmatch_lines(["Verified gain: 12 words*"])
+
+
+def test_a_small_fixer_drafts_methods_from_solved_learning_rows(desk):
+    lines = (f"my sum n{n},{'yes' if n % 2 else 'no'}\n" for n in range(150))
+    desk.shop.write("suites/messages.csv", "text,team\n" + "".join(lines))
+    desk.server.answer = lambda call: "yes" if "odd" in call.system and int(call.input[8:]) % 2 else "no"
+    desk.server.fixer = json.dumps({"task": "parity", "line": "Say yes if it is odd."})
+    desk.make_fixer_small()
+    desk.fix().stdout.fnmatch_lines(["Verified gain: 6 words*"])
+    first, second = (set(re.findall(r'"(.*)" -> ', call.input)) for call in desk.server.calls_to("fixer"))
+    assert first and not first & second and first | second <= {row.input for row in desk.parts.learning}
+
+
+def test_a_small_fixer_that_writes_no_rule_changes_nothing(desk):
+    desk.make_fixer_small()
+    desk.server.fixer = "no idea"
+    desk.fix().stdout.fnmatch_lines(["No verified fix*"])
+    assert desk.whys and all("the call to the fixer failed" in why for why in desk.whys)

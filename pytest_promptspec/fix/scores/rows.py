@@ -1,4 +1,4 @@
-"""A data set's rows as the fix agent uses them: in three parts, with their errors sorted into kinds."""
+"""A data set's rows as the fix agent uses them: in three parts, and against a goal."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from pytest_promptspec.datasets.results import RowResult
 from pytest_promptspec.datasets.score import Score, is_right
 from pytest_promptspec.datasets.scoring import class_of, stratified
 from pytest_promptspec.evidence.paired import Flips
-from pytest_promptspec.fix.relevance import input_of, likeness
+from pytest_promptspec.fix.relevance import input_of
 from pytest_promptspec.suites.case import Case
 from pytest_promptspec.suites.dataset import Dataset
 from pytest_promptspec.text import bare_words
@@ -16,7 +16,6 @@ FEWEST_UNSEEN = 6
 """With fewer, even a patch that fixed them all could be chance."""
 _LEARNING_ENDS, _CHOOSING_ENDS = 0.25, 0.6
 _MOST_LEARNING, _MOST_CHOOSING, _MOST_UNSEEN = 300, 200, 400
-_MOST_IN_A_TRIAL = 60
 
 
 @dataclass(frozen=True)
@@ -102,34 +101,3 @@ def _at_most(most: int, rows: Sequence[Case], dataset: Dataset, goal: Goal) -> l
     wanted = goal.classes
     first = [row for row in rows if class_of(dataset, row) in wanted][: most // 2]
     return list(dict.fromkeys([*first, *rows]))[:most]
-
-
-@dataclass(frozen=True)
-class Kind:
-    """Errors that one rule might cure: those of a class, or else those of the same checks."""
-
-    expected: str | None = None
-    checks: str = ""
-
-    @classmethod
-    def of(cls, row: RowResult, classes: Collection[str]) -> "Kind":
-        if is_right(row) or row.expected is None:
-            return cls(checks=row.reason.partition(" ")[0])
-        # A reply that names no class at all has the wrong form, whatever its row is about.
-        return cls(row.expected if row.answer in classes else None)
-
-
-def trial_rows(
-    rule: str, errors: Sequence[RowResult], kind: Kind, rows: Mapping[Case, RowResult]
-) -> list[Case]:
-    """The rows that a rule for these errors is likeliest to change.
-
-    They are picked by label and wording. Picked for being wrong, some would come right by luck alone.
-    """
-    if kind.expected is None:
-        return list(rows)[:_MOST_IN_A_TRIAL]
-    own = [row for row, result in rows.items() if result.expected == kind.expected][: _MOST_IN_A_TRIAL // 2]
-    confused = {each.answer for each in errors}
-    others = [row for row, result in rows.items() if result.expected != kind.expected]
-    others.sort(key=lambda row: (rows[row].expected not in confused, -likeness(input_of(row), rule)))
-    return [*own, *others[: len(own)]]

@@ -11,14 +11,16 @@ from pytest_promptspec.engine.lines_read import edit_reached
 from pytest_promptspec.engine.results import Sample
 from pytest_promptspec.evidence.paired import Flips
 from pytest_promptspec.fix.cases.search import Offer
-from pytest_promptspec.fix.fixer.asking import Fixer
 from pytest_promptspec.fix.history import Candidate, Evidence, FixHistory, Gain, KeptRule, Measure
 from pytest_promptspec.fix.other_scores import OtherScores, fall_in, lost_requirement, scored
 from pytest_promptspec.fix.patch import Patch, spelled
 from pytest_promptspec.fix.reach import datasets_reached, locked_names, names_of, not_checked, reached
 from pytest_promptspec.fix.runner import OutOfCalls, PatchRunner
+from pytest_promptspec.fix.scores.drafts import Drafter
+from pytest_promptspec.fix.scores.kinds import Errors
 from pytest_promptspec.fix.scores.rows import FEWEST_UNSEEN, Goal, Parts
 from pytest_promptspec.fix.scores.rules import Rules
+from pytest_promptspec.fix.scores.trials import Trials
 from pytest_promptspec.fix.screening import breakage
 from pytest_promptspec.fix.verifying import Findings, Unverifiable, Verification, usual_cost
 from pytest_promptspec.suites.case import Case
@@ -27,7 +29,7 @@ from pytest_promptspec.suites.project import Project
 from pytest_promptspec.targets.series import Series
 
 _SEARCH_CALLS = 100
-_SEARCH_PASSES = 3  # over the choosing rows
+_SEARCH_PASSES = 5  # over the choosing rows
 # The test run's samples fell short, perhaps by bad luck, so a gain over them is no proof.
 _BEFORE = Series("unseen rows without a patch", judged_anew=True)
 
@@ -52,19 +54,23 @@ class ScoreSearch:
         self._results, self._python_tests = results, python_tests
         self._parts = parts = Parts.of(dataset, {row.id for row in score.rows}, goal)
         self._names, self._locked = names_of(dataset.rows[0], project.library), locked_names(project)
-        fixer = Fixer(engine.caller, project.fixer)
-        self._rules = Rules(dataset, score, parts, goal, self.runner, fixer, self._locked)
+        errors = Errors(score, goal)
+        self._rules = Rules(
+            self.runner,
+            Drafter(self.runner, dataset, errors.among(parts.learning), errors, project.fixer, self._locked),
+            Trials(self.runner, dataset, errors.among(parts.choosing), errors),
+        )
         self._looks = 0
         self._settled: set[Patch] = set()
         self._broken: list[Case] = []
         self._last: Offer | None = None
-        self._pass_calls = len(parts.choosing) * len(dataset.rows[0].models)
+        pass_calls = len(parts.choosing) * len(dataset.rows[0].models)
         self._verification_calls = (
             2 * sum(len(row.models) for row in parts.unseen)
             + self._others(self._names).calls
             + usual_cost((), self._cases(self._names))
         )
-        usual = _SEARCH_CALLS + (_SEARCH_PASSES + 2) * self._pass_calls + 2 * self._verification_calls
+        usual = _SEARCH_CALLS + _SEARCH_PASSES * pass_calls + 2 * self._verification_calls
         self.history = FixHistory(
             started=datetime.now(UTC).isoformat(timespec="seconds"),
             fixer=project.fixer.alias,
@@ -90,19 +96,19 @@ class ScoreSearch:
             return None
         offer, stop = None, ""
         try:
-            with self.runner.reserving(self._verification_calls):
-                self.stage = "trying rules"
-                try:
-                    with self.runner.reserving(2 * self._pass_calls):
-                        await self._rules.add(hint, lambda: self.history.new_round(hint))
-                except OutOfCalls as error:
-                    stop = str(error)
-                self.stage = "running all the choosing rows"
-                await self._rules.prune()
+            self.stage = "trying rules"
+            try:
+                with self.runner.reserving(self._verification_calls):
+                    await self._rules.add(hint, lambda: self.history.new_round(hint))
+            except OutOfCalls as error:
+                stop = str(error)
             offer = await self._offer_rules()
         except (OutOfCalls, Unverifiable) as error:
             stop = str(error)
-        self.history.cause = stop or ("" if offer or self._last else self._why_no_rule())
+        if not offer:
+            self.history.cause = stop or ("" if self._last else self._why_no_rule())
+        elif stop:
+            offer.record.warnings.append(f"More rules may help, but {stop}")
         if offer and self._last and _is_verified(self._last) and not _is_verified(offer):
             return None
         self._last = offer or self._last
@@ -214,7 +220,8 @@ class ScoreSearch:
         record.outcome = "rejected"
         if weighing.problem:
             raise Unverifiable(f"the gain could not be measured: {weighing.problem}")
-        if weighing.verdict == "regressed" or weighing.whole.difference < 0:
+        is_trade = _has_risen(flips, level) and _has_risen(weighing.whole, level)
+        if (weighing.verdict == "regressed" and not is_trade) or weighing.whole.difference < 0:
             record.why = f"on unseen rows it does harm: {fall_in(weighing)}"
         elif flips.difference <= 0:
             record.why = f"of {flips.rows} unseen rows, it fixes {flips.fixed} and breaks {flips.broken}"
@@ -222,6 +229,8 @@ class ScoreSearch:
             record.why = "the edit did not reach the model"
         elif not _has_risen(flips, level):
             record.outcome, record.why = "partial", "its gain on unseen rows could be chance"
+        elif weighing.fallen:
+            record.outcome, record.why = "partial", f"on unseen rows {fall_in(weighing)}"
         elif lost := lost_requirement(self._dataset, new, old, self._score):
             record.outcome, record.why = "partial", f"on unseen rows, {lost} held before and no longer does"
         else:
