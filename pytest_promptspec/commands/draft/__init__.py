@@ -12,10 +12,11 @@ from pytest_promptspec.commands.calling import (
     say_cost,
     with_progress,
 )
-from pytest_promptspec.commands.draft.drafter import USUAL_DRAFTS, USUAL_SAMPLES, Drafter, Finding, Proven
-from pytest_promptspec.commands.draft.fewest import fewest, widen
-from pytest_promptspec.commands.draft.lines import chosen_lines, mention, mentions
+from pytest_promptspec.commands.draft.drafter import USUAL_DRAFTS, USUAL_SAMPLES, Drafter, Finding
+from pytest_promptspec.commands.draft.fewest import fewest, replaceable, widen
+from pytest_promptspec.commands.draft.lines import chosen_lines, mention, mentions, rules_of
 from pytest_promptspec.commands.draft.outcome import NewCase, Outcome
+from pytest_promptspec.commands.draft.proof import Proven
 from pytest_promptspec.commands.selection import typed_suite
 from pytest_promptspec.coverage.measuring import measure, within_budget
 from pytest_promptspec.coverage.narrowing import narrowed
@@ -92,10 +93,11 @@ def _plan(engine: Engine, drafter: Drafter, lines: Sequence[ProseLine], scope: S
     caller, case = engine.caller, drafter.blank
     plan = scope.plan(caller)
     read = guessed_input(case.request(engine.project.library))
-    briefing = guessed_input(Request(drafter.writer.messages(lines[0])))
+    rules = [rule for line in lines for rule in rules_of(line)]
+    briefing = guessed_input(Request(drafter.writer.messages(rules[0])))
     fixer = caller.target(engine.project.fixer)
-    plan.add(fixer, "fixer", briefing, USUAL_REPLY_TOKENS, calls=USUAL_DRAFTS * len(lines))
-    plan.add(caller.target(case.model), "target", read, USUAL_REPLY_TOKENS, calls=USUAL_SAMPLES * len(lines))
+    plan.add(fixer, "fixer", briefing, USUAL_REPLY_TOKENS, calls=USUAL_DRAFTS * len(rules))
+    plan.add(caller.target(case.model), "target", read, USUAL_REPLY_TOKENS, calls=USUAL_SAMPLES * len(rules))
     return plan
 
 
@@ -106,17 +108,22 @@ async def _work(
     rows = line_coverage(scope, await measure(engine, scope))
     covered = {row.line for row in rows if row.status in ("guarded", "backed-up")}
     lines = [line for line in lines if line not in covered]
-    findings = await within_budget(engine, lines, drafter.draft, lambda line: USUAL_SAMPLES + USUAL_DRAFTS)
+    calls = {line: len(rules_of(line)) * (USUAL_SAMPLES + USUAL_DRAFTS) for line in lines}
+    by_line = await within_budget(engine, lines, drafter.draft, lambda line: calls[line])
+    findings = [each for found in by_line for each in found]
+    await drafter.prove_on_other_lines(findings)
     proven = [each for finding in findings for each in finding.proven]
-    await engine.gather(widen(drafter, each, lines) for each in proven)
+    rules = replaceable(proven)
+    await engine.gather(widen(drafter, each, rules) for each in proven)
     return findings, fewest(proven)
 
 
 def _tally(outcome: Outcome, findings: Sequence[Finding], chosen: int) -> list[str]:
-    guarded, before = len(outcome.guarded), chosen - len(findings)
-    line = f"{counted(len(outcome.cases), 'case')} for {guarded:,} of {counted(len(findings), 'line')}"
+    tried = len({each.line for each in findings})
+    guarded, before = len(outcome.guarded), chosen - tried
+    line = f"{counted(len(outcome.cases), 'case')} for {guarded:,} of {counted(tried, 'line')}"
     lines = [f"{line}; {before:,} more had a case already." if before else f"{line}."]
-    if left := sum(each.stopped == "budget" for each in findings):
+    if left := len({each.line for each in findings if each.stopped == "budget"}):
         advice = "Run it again to go on: finished calls are replayed."
         lines.append(f"The budget is spent, with {counted(left, 'line')} unfinished. {advice}")
     return lines

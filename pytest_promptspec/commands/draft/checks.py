@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from pytest_promptspec.drafting.cases import no_file, rubric
 from pytest_promptspec.prompts.prose import ProseLine
@@ -24,6 +25,17 @@ _FIGURE = re.compile(r"\d+(?:[.,:/-]\d+)*")
 _ITEM_NUMBER = re.compile(r"(?m)^\s*\d{1,3}[.)]\s")
 
 
+@dataclass(frozen=True, eq=False)
+class DraftedCheck:
+    data: Data
+    kind: Literal["written", "figure", "content", "length"] = "written"
+    """A model wrote it, or it was taken from what a reply says, or from how long that is."""
+    pins: frozenset[str] = frozenset()
+    """What it holds in place, such as a figure or a label. A case that alone pins a thing is kept."""
+    tells: bool = False
+    """Whether it failed a reply without the line, and so is among those that must turn the case red."""
+
+
 def assertion(kind: str, values: Sequence[str]) -> Data | None:
     """None for a kind that is not offered, or that lacks its value."""
     values = [each for value in values if (each := value.strip())]
@@ -32,7 +44,7 @@ def assertion(kind: str, values: Sequence[str]) -> Data | None:
     if not values:
         return None
     if kind in _WITH_ONE_VALUE:
-        return {"type": _WITH_ONE_VALUE[kind], "value": _inert(values[0])}
+        return {"type": _WITH_ONE_VALUE[kind], "value": inert(values[0])}
     if kind in ("contains", "lacks"):
         return holding_one_of(values) if kind == "contains" else opposite(holding_one_of(values))
     if kind == "max-words" and re.fullmatch(r"[0-9]{1,6}", values[0]):
@@ -46,8 +58,8 @@ def holding_one_of(texts: Sequence[str]) -> Data:
         flag = "(?i)" if any(text.lower() != text.upper() for text in texts) else ""
         return {"type": "regex", "value": flag + "|".join(map(_whole, texts))}
     if len(texts) == 1:
-        return {"type": "icontains", "value": _inert(texts[0])}
-    return {"type": "icontains-any", "value": [_inert(text) for text in texts]}
+        return {"type": "icontains", "value": inert(texts[0])}
+    return {"type": "icontains-any", "value": [inert(text) for text in texts]}
 
 
 def opposite(check: Data) -> Data:
@@ -64,16 +76,21 @@ def line_figures(line: ProseLine) -> list[str]:
     return figures(" ".join(part for part in line.parts if isinstance(part, str)))
 
 
-def pinned(line: ProseLine, texts: Sequence[str]) -> set[str]:
-    """The line's figures that are among these values of a check."""
-    return set(line_figures(line)).intersection(figures(" ".join(texts)))
+def figure_pins(line: ProseLine, text: str) -> frozenset[str]:
+    """For the line's figures that are in the text. The same figure on another line is another fact."""
+    return frozenset(f"{each} at {line.location}" for each in figures(text) if each in line_figures(line))
+
+
+def escaped(text: str) -> str:
+    """Unlike re.escape, it leaves spaces and hyphens readable."""
+    return re.sub(r"[\\.^$*+?()\[\]{}|]", r"\\\g<0>", text)
+
+
+def inert(text: str) -> str:
+    return no_file(literal(text))
 
 
 def _whole(text: str) -> str:
     before = r"(?<!\d)" if text[0].isdecimal() else ""
     after = r"(?!\d)" if text[-1].isdecimal() else ""
-    return before + re.sub(r"[\\.^$*+?()\[\]{}|]", r"\\\g<0>", text) + after
-
-
-def _inert(text: str) -> str:
-    return no_file(literal(text))
+    return before + escaped(text) + after

@@ -1,12 +1,17 @@
 """For each line: cases that are proven to need it, a guard if it has a condition, or why there is none."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+import contextlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 from pytest_promptspec.commands.draft import checks
-from pytest_promptspec.commands.draft.checks import Data
-from pytest_promptspec.commands.draft.lines import prompt_lines
+from pytest_promptspec.commands.draft.candidates import Candidate
+from pytest_promptspec.commands.draft.checks import DraftedCheck
+from pytest_promptspec.commands.draft.lines import Rule, prompt_lines, rules_of
+from pytest_promptspec.commands.draft.observed import observed_checks
+from pytest_promptspec.commands.draft.proof import NotGreen, Proven, Prover, Unproven
+from pytest_promptspec.commands.draft.small_writer import SmallWriter
 from pytest_promptspec.commands.draft.trials import REWORDED, STEP, WITH_LINE, Trials, is_red
 from pytest_promptspec.commands.draft.writer import Attempt, Idea, Writer
 from pytest_promptspec.drafting.cases import MODEL_WRITTEN, SuiteFile, asked, no_file, rubric
@@ -14,44 +19,23 @@ from pytest_promptspec.drafting.inputs import NoDraft, calls_for_the_same, draft
 from pytest_promptspec.engine.engine import Engine
 from pytest_promptspec.engine.results import Sample
 from pytest_promptspec.errors import InputError, SampleError
-from pytest_promptspec.evidence.comparison import tally
 from pytest_promptspec.evidence.statistics import Count
-from pytest_promptspec.prompts.prose import ProseLine
-from pytest_promptspec.suites.case import Case
+from pytest_promptspec.prompts.prose import Hole, ProseLine
+from pytest_promptspec.targets.calling.ask import all_of
 from pytest_promptspec.targets.reply import Reply
 from pytest_promptspec.text import bare_words
 
 ROUNDS = 2
 USUAL_SAMPLES = 4 + STEP + REWORDED + WITH_LINE + (REWORDED + WITH_LINE) // 2 + 3
-"""For a line: two inputs tried, one proof, a guard for every other line, and looks at the other lines."""
+"""For a rule: two inputs tried, one proof, a guard for every other rule, and looks at the other lines."""
 USUAL_DRAFTS = 3
+_LINES_TRIED = 2
 
 _NO_EFFECT = {
     True: "it passed without the line too",
     False: "on this input, the line did not reach the model or its removal did not",
     None: "the app may not read the line. To see what it sends, set record = true",
 }
-
-
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    data: Data
-    """As in a suite, less its id, origin and tags."""
-    cases: Sequence[Case]
-    """One for each of the suite's models. The first has to turn red, and all have to be green."""
-    figures: frozenset[str] = frozenset()
-    """Those of its line that its check looks for."""
-
-    @property
-    def case(self) -> Case:
-        return self.cases[0]
-
-
-@dataclass(eq=False)
-class Proven:
-    candidate: Candidate
-    needs: dict[ProseLine, Count]
-    """Its count without each line that it guards, its own line first."""
 
 
 @dataclass(frozen=True)
@@ -63,21 +47,22 @@ class Bug:
 
 @dataclass(eq=False)
 class Finding:
-    line: ProseLine
+    rule: Rule
     proven: list[Proven] = field(default_factory=list)
     guard: Candidate | None = None
     conditional: bool = False
     bug: Bug | None = None
     attempts: list[Attempt] = field(default_factory=list)
+    unmoved: list[Candidate] = field(default_factory=list)
+    """Those that passed without the line too."""
+    spent: list[checks.Data] = field(default_factory=list)
+    """The inputs whose proof has been seen, and so cannot prove another check."""
     stopped: Literal["error", "budget"] | None = None
     error: str = ""
 
     @property
-    def idle_on(self) -> int:
-        """On how many inputs the removal changed nothing. 0 if it changed something on any."""
-        seen = [each for each in self.attempts if each.without_line]
-        quiet = all(each.changed_nothing for each in seen) and not (self.proven or self.bug or self.stopped)
-        return sum(bool(each.reached) for each in seen) if quiet else 0
+    def line(self) -> ProseLine:
+        return self.rule.line
 
 
 class Drafter:
@@ -88,178 +73,175 @@ class Drafter:
         borrowed = existing[0].vars if existing else {}
         self._lacking = {name: value for name, value in borrowed.items() if name not in suite.default_vars}
         """The variables that the suite leaves to each case."""
-        blank = {"input": "?", "vars": self._lacking, "assert": [{"type": "not-is-refusal"}]}
-        suite.loaded_with([{"id": "(drafted)", **blank}])
-        self.blank = self._loaded(blank).case
+        blank = Candidate(suite, {"input": "?", "vars": self._lacking})
+        suite.loaded_with([{"id": "(drafted)", **blank.data}])
+        self.blank = blank.case
         self.lines = prompt_lines(self.blank, engine.project.library)
         self._wordings = {tuple(bare_words(line.text)) for line in self.lines if line.has_words}
         self._variables = {name: value for name, value in self.blank.vars.items() if isinstance(value, str)}
         written = [each for each in existing if MODEL_WRITTEN not in each.tags and not each.guard]
         tools = [each.declaration for each in self.blank.tools]
-        self.writer = Writer(engine, self.lines, self._variables, written, tools)
-        self._rewordings: dict[ProseLine, str | None] = {}
+        writer = SmallWriter if engine.project.fixer.settings.is_small else Writer
+        self.writer = writer(engine, self.lines, self._variables, written, tools)
+        self.prover = Prover(self.trials, self.writer)
 
-    async def draft(self, line: ProseLine) -> Finding:
-        finding = Finding(line)
+    async def draft(self, line: ProseLine) -> list[Finding]:
+        """One for each of its rules."""
+        findings = await all_of(self._finding(rule) for rule in rules_of(line))
+        if any(each.stopped == "budget" for each in findings):
+            # A line that has a case is not drafted for again, so a half-done line would stay so.
+            return [Finding(each.rule, stopped="budget") for each in findings]
+        return findings
+
+    async def _finding(self, rule: Rule) -> Finding:
+        finding = Finding(rule)
         try:
             await self._search(finding)
+        except NoDraft as error:
+            finding.error = str(error)
         except SampleError as error:
             budget = self._engine.caller.budget
             finding.stopped, finding.error = "budget" if budget and budget.refused else "error", str(error)
         return finding
 
     async def _search(self, finding: Finding) -> None:
-        spent: list[tuple[str, dict[str, str]]] = []
         for _ in range(ROUNDS):
-            try:
-                ideas = await self.writer.ideas(finding.line, finding.attempts)
-            except NoDraft as error:
-                finding.error = str(error)
-                return
+            ideas = await self.writer.ideas(finding.rule, finding.attempts)
             for idea in ideas.cases:
-                wanted = not finding.proven or checks.pinned(finding.line, idea.values) - _figures(finding)
                 repeated = any(idea == each.idea for each in finding.attempts)
-                if not wanted or repeated or (idea.input, idea.vars) in spent:
-                    continue
-                if attempt := await self._try(finding, idea, spent):
+                if not repeated and (attempt := await self._try(finding, idea)):
                     finding.attempts.append(attempt)
+            finding.conditional = ideas.conditional
             if finding.proven and ideas.conditional:
-                finding.conditional = True
-                finding.guard = await self._guard(finding.line, finding.proven[0].candidate)
+                finding.guard = await self._guard(finding.rule, finding.proven[0].candidate)
             if finding.proven or not ideas.cases:
                 return
 
-    async def _try(
-        self, finding: Finding, idea: Idea, spent: list[tuple[str, dict[str, str]]]
-    ) -> Attempt | None:
-        """Adds to the finding, or says why not. An input whose proof has been seen joins `spent`."""
-        line = finding.line
+    async def _try(self, finding: Finding, idea: Idea) -> Attempt | None:
+        """Adds to the finding, or says why not. None also if the idea adds nothing to what is proven."""
+        rule = finding.rule
         try:
-            drafted = self._candidate(line, idea)
+            drafted = self._candidate(rule, idea)
+            case = drafted.case
         except InputError as error:
             return Attempt(idea, f"it is not a valid case: {error.problem}")
-        present = await self.trials.glance(drafted.case)
-        if not (present.passed or is_red(present)):
-            return Attempt(idea, "the reply was empty or cut off")
-        if not present.passed and not await self._obeys(line, drafted, present):
-            spent.append((idea.input, idea.vars))
-            if finding.bug is None:
-                finding.bug = await self._bug(line, drafted, await self.trials.with_line(drafted.case))
-            return Attempt(idea, "the reply broke the rule with the line there", _text(present))
-        absent = await self.trials.glance(drafted.case, [line])
-        replies = _text(present), _text(absent)
-        chosen = self._on_a_figure(line, idea, present, absent)
-        if not chosen and not present.passed:
-            return Attempt(idea, "its check failed a reply that follows the line", *replies)
-        if not chosen and absent.passed:
-            reached = self.trials.removal_reached(drafted.case, line, present, absent)
-            return Attempt(idea, _NO_EFFECT[reached], *replies, changed_nothing=True, reached=reached)
-        if not chosen and not is_red(absent):
-            return Attempt(idea, "the reply without the line was empty or cut off", *replies)
-        spent.append((idea.input, idea.vars))
-        fault = await self._prove(finding, chosen or drafted)
-        return Attempt(idea, fault, *replies) if fault else None
-
-    async def _prove(self, finding: Finding, candidate: Candidate) -> str:
-        line = finding.line
-        if (count := await self.trials.without_line(candidate.case, line)) is None:
-            return "it did not fail steadily without the line"
-        for case in candidate.cases:
-            samples = await self.trials.with_line(case)
-            if not all(each.passed for each in samples):
-                finding.bug = finding.bug or await self._bug(line, candidate, samples)
-                return f"it passed only {tally(samples)} with the line"
-        if fault := await self.wording_fault(candidate, line):
-            return fault
-        finding.proven.append(Proven(candidate, {line: count}))
-        return ""
-
-    async def wording_fault(self, candidate: Candidate, line: ProseLine) -> str:
-        try:
-            if line not in self._rewordings:
-                self._rewordings[line] = await self.writer.rewording(line)
-            if (rewording := self._rewordings[line]) is None:
-                return "the line got no rewording to try it on"
-            survives = await self.trials.survives(candidate.case, line, rewording)
-        except (NoDraft, InputError):  # A source may have no way to hold the new text.
-            return "the line got no rewording to try it on"
-        return "" if survives else f'it tests wording: it failed when the line read "{rewording}"'
-
-    async def _obeys(self, line: ProseLine, candidate: Candidate, sample: Sample) -> bool:
-        """A red case may only have a bad check, so the judge reads the reply against the line itself."""
-        return await self.trials.passes(self._judged_by(line, candidate).case, sample)
-
-    def _judged_by(self, line: ProseLine, candidate: Candidate) -> Candidate:
-        asks = rubric(f'Agrees with this line of its instructions: "{line.text.strip()}"', ())
-        return self._loaded(candidate.data | {"assert": [asks]})
-
-    async def _bug(self, line: ProseLine, candidate: Candidate, fresh: Sequence[Sample]) -> Bug | None:
-        if not _mostly_red(fresh) or await self._obeys(line, candidate, next(filter(is_red, fresh))):
+        if drafted.said in finding.spent:
             return None
-        if not await self._can_pass(line, candidate):
-            candidate = self._judged_by(line, candidate)
-            if not _mostly_red(fresh := await self.trials.with_line(candidate.case)):
-                return None
-        return Bug(candidate, tally(fresh), _text(next(filter(is_red, fresh))))
+        present = await self.trials.glance(case)
+        if not (present.passed or is_red(case, present)):
+            return Attempt(idea, "the reply was empty or cut off")
+        if not present.passed:
+            if await self._obeys(rule, drafted, present):
+                return Attempt(idea, "its check failed a reply that follows the line", _text(present))
+            finding.spent.append(drafted.said)
+            finding.bug = finding.bug or await self._bug(rule, drafted)
+            return Attempt(idea, "the reply broke the rule with the line there", _text(present))
+        candidate = self._with_observed(rule, idea, drafted, present)
+        if finding.proven and candidate.pins <= _pins(finding.proven):
+            return None
+        absent, told = await self.prover.contrast(candidate, rule.line)
+        replies = _text(present), _text(absent)
+        if absent.passed:
+            finding.unmoved.append(candidate)
+            reached = self.trials.removal_reached(case, rule.line, present, absent)
+            fault = _NO_EFFECT[reached]
+            if kept := self._placeholders_kept(rule.line):
+                reached, fault = False, f"it passed without the line's words, but {kept} stays in a source"
+            return Attempt(idea, fault, *replies, changed_nothing=True, reached=reached)
+        if not told:
+            return Attempt(idea, "the reply without the line was empty or cut off", *replies)
+        finding.spent.append(drafted.said)
+        try:
+            finding.proven.append(await self.prover.prove(told, rule, rule))
+        except Unproven as fault:
+            if isinstance(fault, NotGreen) and drafted.checks:
+                finding.bug = finding.bug or await self._bug(rule, drafted)
+            return Attempt(idea, str(fault), *replies)
+        return None
 
-    async def _can_pass(self, line: ProseLine, candidate: Candidate) -> bool:
+    def _placeholders_kept(self, line: ProseLine) -> str:
+        """An edit to a source changes no code, so what these fill in still reaches the model."""
+        values = [each.text for each in line.parts if isinstance(each, Hole) and each.kind != "tag"]
+        return ", ".join(values) if self._engine.project.library.is_source(line.name) else ""
+
+    async def prove_on_other_lines(self, findings: Sequence[Finding]) -> None:
+        """A label that two lines give needs neither of them, but its case may need the line that asks for it.
+
+        So a candidate that pins something new is tried without the lines that apply to every reply.
+        """
+        general = [each for each in findings if each.proven and not each.conditional]
+        general.sort(key=lambda each: not each.proven[0].candidate.core.of_kind("length"))
+        hosts = [*{each.line: each.rule for each in general}.values()][:_LINES_TRIED]
+        pinned = _pins(each for finding in findings for each in finding.proven)
+        waiting: dict[frozenset[str], list[tuple[Finding, Candidate]]] = {}
+        for finding in findings:
+            for candidate in finding.unmoved:
+                if (new := frozenset(candidate.pins - pinned)) and candidate.said not in finding.spent:
+                    waiting.setdefault(new, []).append((finding, candidate))
+        await self._engine.gather(self._prove_one(each[:_LINES_TRIED], hosts) for each in waiting.values())
+
+    async def _prove_one(self, alike: Sequence[tuple[Finding, Candidate]], hosts: Sequence[Rule]) -> None:
+        for finding, candidate in alike:
+            # What is left unproven is a case fewer, so neither an error nor the budget is a fault.
+            with contextlib.suppress(Unproven, SampleError):
+                for host in (each for each in hosts if each.line != finding.line):
+                    if told := (await self.prover.contrast(candidate, host.line))[1]:
+                        finding.proven.append(await self.prover.prove(told, finding.rule, host))
+                        return
+
+    async def _obeys(self, rule: Rule, candidate: Candidate, sample: Sample) -> bool:
+        """A red case may only have a bad check, so the judge reads the reply against the rule itself."""
+        case = _judged_by(rule, candidate).case
+        return await self.trials.passes(case, sample, case.assertions[-1:])
+
+    async def _bug(self, rule: Rule, candidate: Candidate) -> Bug | None:
+        red = await self._red_samples(candidate)
+        if 2 * len(red) < STEP or await self._obeys(rule, candidate, red[0]):
+            return None
+        if not await self._can_pass(rule, candidate):
+            candidate = _judged_by(rule, candidate)
+            if 2 * len(red := await self._red_samples(candidate)) < STEP:
+                return None
+        return Bug(candidate, Count(STEP - len(red), STEP), _text(red[0]))
+
+    async def _red_samples(self, candidate: Candidate) -> list[Sample]:
+        return [each for each in await self.trials.with_line(candidate.case) if is_red(candidate.case, each)]
+
+    async def _can_pass(self, rule: Rule, candidate: Candidate) -> bool:
         """A check that has only been seen red may ask for what no fix could give."""
-        if not candidate.case.assertions[-1].check.reads_reply:
+        case = candidate.case
+        if not case.assertions[-1].check.reads_reply:
             return True
         try:
-            good = await self.writer.good_reply(line, candidate.case)
+            good = await self.writer.good_reply(rule.line, case)
         except NoDraft:
             return False
-        return await self.trials.passes(candidate.case, Sample(1, Reply(good)))
+        return await self.trials.passes(case, Sample(1, Reply(good)), case.assertions[-1:])
 
-    def _on_a_figure(self, line: ProseLine, idea: Idea, present: Sample, absent: Sample) -> Candidate | None:
-        """A better check than the drafted one: for a figure that the line alone put into the reply.
-
-        It needs no judge, and notices when the figure is changed.
-        """
-        named = checks.pinned(line, idea.values)
-        if idea.check not in ("rubric", "contains") or (
-            idea.check == "contains" and named and present.passed
-        ):
-            return None
-        elsewhere = checks.figures("\n".join([_text(absent), idea.input, *idea.vars.values()]))
-        found = checks.pinned(line, [_text(present)]).difference(elsewhere)
-        # A model may also volunteer a figure where it is beside the point, and no case should demand that.
-        if not (present.passed and is_red(absent)):
-            found &= named
-        if len(found) != 1:  # A reply that recites several would not do so steadily.
-            return None
-        return self._candidate(line, idea.model_copy(update={"check": "contains", "values": [*found]}))
-
-    async def _guard(self, line: ProseLine, main: Candidate) -> Candidate | None:
+    async def _guard(self, rule: Rule, main: Candidate) -> Candidate | None:
         """A near miss, with the opposite check: it fails the very replies that the rule calls for."""
-        if not (message := main.case.input):
+        telling = [each for each in main.core.checks if each.kind != "length"]
+        if not ((message := main.case.input) and telling):
             return None
-        behaviour = f"The reply applies this rule, whose condition the message meets: {line.text.strip()}"
+        behaviour = f"The reply applies this rule, whose condition the message meets: {rule.text}"
         try:
             misses = await draft_near_misses(self._engine, message, behaviour, 2)
         except NoDraft:
             return None
+        check = DraftedCheck(checks.opposite(telling[0].data), tells=True)
         for miss in misses:
             if await calls_for_the_same(self._engine, main.case.judge, message, behaviour, miss) is False:
-                said = asked([{"role": "user", "content": miss}], main.data.get("vars", {}))
-                check = checks.opposite(main.data["assert"][0])
-                guard = self._loaded({"guard": True, **said, "assert": [check]})
-                if await self._is_green(guard) and not await self.wording_fault(guard, line):
-                    return guard
+                said = asked([{"role": "user", "content": miss}], main.said.get("vars", {}))
+                guard = Candidate(self._suite, {"guard": True, **said}, [check])
+                with contextlib.suppress(Unproven):
+                    if (await self.trials.glance(guard.case)).passed:
+                        return (await self.prover.green(guard, rule))[0]
         return None
 
-    async def _is_green(self, candidate: Candidate) -> bool:
-        if not (await self.trials.glance(candidate.case)).passed:
-            return False
-        for case in candidate.cases:
-            if not all(each.passed for each in await self.trials.with_line(case)):
-                return False
-        return True
-
-    def _candidate(self, line: ProseLine, idea: Idea) -> Candidate:
+    def _candidate(self, rule: Rule, idea: Idea) -> Candidate:
         """Raises InputError."""
-        if (check := checks.assertion(idea.check, idea.values)) is None:
+        check = checks.assertion(idea.check, idea.values)
+        if idea.check and check is None:
             raise InputError(f'"{idea.check}" is no kind of check, or it lacks its value.')
         own = {name: no_file(value) for name, value in idea.vars.items() if name in self._variables}
         changed = {name: value for name, value in own.items() if value not in ("", self._variables[name])}
@@ -270,19 +252,27 @@ class Drafter:
         variables = self._lacking | changed
         turns = [{"role": "user", "content": idea.input.strip()}]
         said = asked(turns, variables) if idea.input.strip() else {"vars": variables}
-        figures = frozenset(checks.pinned(line, idea.values))
-        return replace(self._loaded(said | {"assert": [check]}), figures=figures)
+        if check is None:
+            return Candidate(self._suite, said)
+        pins = frozenset() if idea.check == "rubric" else checks.figure_pins(rule.line, " ".join(idea.values))
+        return Candidate(self._suite, said, [DraftedCheck(check, "written", pins)])
 
-    def _loaded(self, data: Data) -> Candidate:
-        return Candidate(data, self._suite.alone({"id": "drafted", **data}))
+    def _with_observed(self, rule: Rule, idea: Idea, drafted: Candidate, present: Sample) -> Candidate:
+        assert present.reply
+        message = "\n".join([idea.input, *idea.vars.values()]).strip()
+        seen = observed_checks(rule, self.lines, message, present.reply)
+        written = [each.data for each in drafted.checks]
+        return drafted.having([*drafted.checks, *(each for each in seen if each.data not in written)])
 
 
-def _mostly_red(samples: Sequence[Sample]) -> bool:
-    return 2 * sum(map(is_red, samples)) > len(samples)
+def _judged_by(rule: Rule, candidate: Candidate) -> Candidate:
+    return candidate.having(
+        [DraftedCheck(rubric(f'Agrees with this line of its instructions: "{rule.text}"', ()))]
+    )
 
 
-def _figures(finding: Finding) -> set[str]:
-    return {figure for each in finding.proven for figure in each.candidate.figures}
+def _pins(proven: Iterable[Proven]) -> set[str]:
+    return {pin for each in proven for pin in each.candidate.pins}
 
 
 def _text(sample: Sample) -> str:

@@ -4,17 +4,18 @@ import contextlib
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import TypeVar
 
-from pytest_promptspec.commands.draft.drafter import Drafter, Proven
+from pytest_promptspec.commands.draft.drafter import Drafter
+from pytest_promptspec.commands.draft.lines import Rule
+from pytest_promptspec.commands.draft.proof import Proven, Unproven
 from pytest_promptspec.commands.draft.trials import is_red
 from pytest_promptspec.errors import SampleError
-from pytest_promptspec.prompts.prose import ProseLine
 
 K = TypeVar("K")
 
 
-async def widen(drafter: Drafter, proven: Proven, lines: Sequence[ProseLine]) -> None:
+async def widen(drafter: Drafter, proven: Proven, rules: Sequence[Rule]) -> None:
     """Adds to its `needs`. Single samples halve the other lines, and a line that they lead to is proven."""
-    case, others = proven.candidate.case, [line for line in lines if line not in proven.needs]
+    case, others = proven.candidate.core.case, [each for each in rules if each.line not in proven.needs]
     waiting = [others] if others else []
     # What is left unfound costs at most a case too many, so neither an error nor the limit is a fault.
     with contextlib.suppress(SampleError):
@@ -22,26 +23,36 @@ async def widen(drafter: Drafter, proven: Proven, lines: Sequence[ProseLine]) ->
             if not waiting:
                 return
             group = waiting.pop()
-            if not is_red(await drafter.trials.glance(case, group)):
+            if not is_red(case, await drafter.trials.glance(case, [each.line for each in group])):
                 continue
             if len(group) > 1:
                 waiting += [group[: len(group) // 2], group[len(group) // 2 :]]
-                continue
-            count = await drafter.trials.without_line(case, group[0])
-            if count is not None and not await drafter.wording_fault(proven.candidate, group[0]):
-                proven.needs[group[0]] = count
+            elif count := await drafter.trials.without_line(case, group[0].line):
+                with contextlib.suppress(Unproven):
+                    _, samples = await drafter.prover.on_rewording(proven.candidate, group[0])
+                    if all(each.passed for each in samples):
+                        proven.needs[group[0].line] = count
+
+
+def replaceable(proven: Sequence[Proven]) -> list[Rule]:
+    """Those whose case holds nothing but its line, so that another case that needs the line would do."""
+    return [each.rule for each in proven if _held(each) == {each.rule.line}]
 
 
 def fewest(proven: Sequence[Proven]) -> list[Proven]:
-    """A figure counts apart from its line, since only a check for it notices when it is changed."""
-    covered: dict[Proven, set[Hashable]] = {}
-    for each in proven:
-        own = next(iter(each.needs))
-        covered[each] = {*each.needs, *((own, figure) for figure in each.candidate.figures)}
-    # Among equals a rule wins, since it needs no judge.
-    by_preference = sorted(proven, key=lambda each: len(each.candidate.case.judges))
-    chosen = cover({each: covered[each] for each in by_preference})
+    # Among equals a rule wins, since it needs no judge, and then the case that checks more.
+    by_preference = sorted(
+        proven, key=lambda each: (len(each.candidate.case.judges), -len(each.candidate.checks))
+    )
+    chosen = cover({each: _held(each) for each in by_preference})
     return [each for each in proven if each in chosen]
+
+
+def _held(proven: Proven) -> set[Hashable]:
+    """A figure, a label or one of several sentences counts apart from its line, since it can change alone."""
+    says_more_than_length = len(proven.candidate.checks) > len(proven.candidate.of_kind("length"))
+    sentence = [proven.rule] if says_more_than_length and not proven.rule.is_whole_line else []
+    return {*proven.needs, *proven.candidate.pins, *sentence}
 
 
 def cover(sets: Mapping[K, Collection[Hashable]]) -> set[K]:

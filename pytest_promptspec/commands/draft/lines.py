@@ -1,7 +1,8 @@
-"""The lines to draft for, and how a case names the lines that it guards."""
+"""The lines to draft for, the rules in them, and how a case names the lines that it guards."""
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from pytest_promptspec.coverage.scope import facets_within_reach
 from pytest_promptspec.drafting.cases import MODEL_WRITTEN
@@ -9,8 +10,37 @@ from pytest_promptspec.errors import InputError, Location, unknown
 from pytest_promptspec.prompts.library import Library
 from pytest_promptspec.prompts.prose import ProseLine
 from pytest_promptspec.suites.case import Case
+from pytest_promptspec.text import sentences, words
 
 _HEADING = re.compile(r"\s*#{1,6}\s")
+_LIST_MARK = re.compile(r"\A\s*(?:[-*+•]|\d{1,3}[.)])\s+")
+_FEWEST_WORDS = 4
+
+
+@dataclass(frozen=True)
+class Rule:
+    """One sentence of a line. A paragraph is often one line, and no one input tries all that it says."""
+
+    line: ProseLine
+    text: str
+
+    @property
+    def is_whole_line(self) -> bool:
+        return self.text == _LIST_MARK.sub("", self.line.text).strip()
+
+    def line_with(self, text: str) -> str:
+        return self.line.text.replace(self.text, text, 1)
+
+
+def rules_of(line: ProseLine) -> list[Rule]:
+    """A sentence too short to stand alone goes with its neighbour."""
+    texts: list[str] = []
+    for each in sentences(_LIST_MARK.sub("", line.text)):
+        if texts and min(len(words(each)), len(words(texts[-1]))) < _FEWEST_WORDS:
+            texts[-1] += each
+        else:
+            texts.append(each)
+    return [Rule(line, text) for text in dict.fromkeys(map(str.strip, texts))]
 
 
 def prompt_lines(case: Case, library: Library) -> list[ProseLine]:

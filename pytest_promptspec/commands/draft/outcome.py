@@ -1,12 +1,15 @@
 """What a run of `draft` came to: the cases to add, and the account of every line."""
 
+import itertools
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from pytest_promptspec.commands.draft.candidates import Candidate
 from pytest_promptspec.commands.draft.checks import Data
-from pytest_promptspec.commands.draft.drafter import Bug, Candidate, Finding, Proven
-from pytest_promptspec.commands.draft.lines import origin
+from pytest_promptspec.commands.draft.drafter import Bug, Finding
+from pytest_promptspec.commands.draft.lines import Rule, origin
+from pytest_promptspec.commands.draft.proof import Proven
 from pytest_promptspec.commands.draft.trials import REWORDED, WITH_LINE
 from pytest_promptspec.drafting.cases import model_written
 from pytest_promptspec.errors import quoted
@@ -32,32 +35,34 @@ class Outcome:
         """`taken` are the suite's ids, and `file` is its path from the current folder."""
         self._findings, self._taken, self._file = findings, set(taken), file
         self.guarded = {line for each in kept for line in each.needs}
-        self.bugs = [self._bug(each.line, each.bug) for each in findings if each.bug]
+        self.bugs = [self._bug(each.rule, each.bug) for each in findings if each.bug]
         self.cases: list[NewCase] = []
         for finding in findings:
-            self.cases += [self._case(finding.line, each) for each in finding.proven if each in kept]
+            self.cases += [self._case(each) for each in finding.proven if each in kept]
             if finding.guard:
-                self.cases.append(self._guard(finding.line, finding.guard))
+                self.cases.append(self._guard(finding.rule, finding.guard))
 
     def _new(self, name: str, lines: Iterable[ProseLine], candidate: Candidate) -> Data:
         id = free_name(name, self._taken)
         self._taken.add(id)
         return model_written(id, origin(lines)) | candidate.data
 
-    def _case(self, line: ProseLine, proven: Proven) -> NewCase:
-        data = self._new(_name(line), proven.needs, proven.candidate)
+    def _case(self, proven: Proven) -> NewCase:
+        data = self._new(_name(proven.rule), proven.needs, proven.candidate)
         proofs = (f"  {count} without {_shown(each)}" for each, count in proven.needs.items())
         return NewCase(data, [data["id"], *_asks(proven.candidate), *proofs])
 
-    def _guard(self, line: ProseLine, guard: Candidate) -> NewCase:
-        data = self._new(f"{_name(line)}-guard", [line], guard)
-        return NewCase(data, [data["id"], *_asks(guard), f"  keeps {line.location} from applying too widely"])
+    def _guard(self, rule: Rule, guard: Candidate) -> NewCase:
+        data = self._new(f"{_name(rule)}-guard", [rule.line], guard)
+        return NewCase(
+            data, [data["id"], *_asks(guard), f"  keeps {rule.line.location} from applying too widely"]
+        )
 
-    def _bug(self, line: ProseLine, bug: Bug) -> NewCase:
-        data = self._new(f"{_name(line)}-broken", [line], bug.candidate) | {"xfail": _XFAIL}
+    def _bug(self, rule: Rule, bug: Bug) -> NewCase:
+        data = self._new(f"{_name(rule)}-broken", [rule.line], bug.candidate) | {"xfail": _XFAIL}
         command = shlex.join(["pytest", f"{self._file}::{data['id']}"])
         account = [
-            _shown(line),
+            _shown(rule.line, rule.text),
             *_asks(bug.candidate),
             f"  reply: {quoted(bug.reply, 300)}",
             f"  passed {bug.count}; once added: {command} --runxfail --repeat 3 --propose-fix",
@@ -66,18 +71,17 @@ class Outcome:
 
     def lines(self, everything: bool) -> list[str]:
         idle, failed, stopped = list[list[str]](), list[list[str]](), list[list[str]]()
-        for each in self._findings:
-            if each.stopped == "budget":
+        for line, group in itertools.groupby(self._findings, lambda each: each.line):
+            findings = list(group)
+            if any(each.stopped == "budget" for each in findings):
                 continue
-            if each.stopped:
-                stopped.append([_shown(each.line), f"  {one_line(each.error)}"])
-            elif each.line in self.guarded:
-                if each.conditional and not each.guard:
-                    failed.append([_shown(each.line), "  it has a case, but no guard for its condition"])
-            elif each.idle_on:
-                idle.append([f"{_shown(each.line)} ({counted(each.idle_on, 'input')})"])
-            elif not each.bug:
-                failed.append([_shown(each.line), f"  {one_line(_why_none(each))}"])
+            if error := next((each.error for each in findings if each.stopped), ""):
+                stopped.append([_shown(line), f"  {one_line(error)}"])
+            elif line not in self.guarded and (inputs := _idle_on(findings)):
+                idle.append([f"{_shown(line)} ({counted(inputs, 'input')})"])
+            else:
+                faults = ((each.rule, self._shortfall(each)) for each in findings)
+                failed += [[_shown(line, rule.text), f"  {one_line(why)}"] for rule, why in faults if why]
         most = None if everything else _MOST_LISTED
         proof = (
             f"{WITH_LINE}/{WITH_LINE} on the whole prompt, and {REWORDED}/{REWORDED} with the line reworded"
@@ -90,6 +94,24 @@ class Outcome:
             *_section("Not measured:", stopped, most),
         ]
 
+    def _shortfall(self, finding: Finding) -> str:
+        if any(finding.line in each.needs for each in finding.proven):
+            lacks_guard = finding.conditional and not finding.guard
+            return "it has a case, but no guard for its condition" if lacks_guard else ""
+        if finding.bug or (finding.line in self.guarded and finding.rule.is_whole_line):
+            return ""
+        if finding.attempts:
+            return f"{counted(len(finding.attempts), 'draft')}; the last: {finding.attempts[-1].fault}"
+        return finding.error or "the fixer found nothing in it to test"
+
+
+def _idle_on(findings: Sequence[Finding]) -> int:
+    """On how many inputs the line's removal changed nothing. 0 if it changed something on any."""
+    seen = [each for finding in findings for each in finding.attempts if each.without_line]
+    if any(each.bug for each in findings) or not all(each.changed_nothing for each in seen):
+        return 0
+    return len({(each.idea.input, *each.idea.vars.values()) for each in seen if each.reached})
+
 
 def _section(title: str, entries: Sequence[Sequence[str]], most: int | None = None) -> Iterator[str]:
     if entries:
@@ -98,25 +120,19 @@ def _section(title: str, entries: Sequence[Sequence[str]], most: int | None = No
         yield f"  and {more:,} more; --all prints them"
 
 
-def _why_none(finding: Finding) -> str:
-    if finding.attempts:
-        return f"{counted(len(finding.attempts), 'draft')}; the last: {finding.attempts[-1].fault}"
-    return finding.error or "the fixer found nothing in it to test"
+def _name(rule: Rule) -> str:
+    return slug(rule.text, 36) or "line"
 
 
-def _name(line: ProseLine) -> str:
-    return slug(line.text, 36) or "line"
-
-
-def _shown(line: ProseLine) -> str:
-    return f"{line.location} {quoted(line.text.strip(), 70)}"
+def _shown(line: ProseLine, part: str = "") -> str:
+    return f"{line.location} {quoted(part or line.text.strip(), 70)}"
 
 
 def _asks(candidate: Candidate) -> list[str]:
-    check = candidate.case.assertions[-1].check
-    said = candidate.data.get("input") or candidate.data.get("messages", [{}])[0].get("content", "")
+    checks = [each.check for each in candidate.assertions.values()]
+    said = candidate.said.get("input") or candidate.said.get("messages", [{}])[0].get("content", "")
     return [
-        *(f"  {name}: {quoted(str(value))}" for name, value in candidate.data.get("vars", {}).items()),
+        *(f"  {name}: {quoted(str(value))}" for name, value in candidate.said.get("vars", {}).items()),
         *([f"  input: {quoted(str(said))}"] if said else []),
-        f"  check: {one_line(check.requirement if check.demand else check.label)}",
+        *(f"  check: {one_line(each.requirement if each.demand else each.label)}" for each in checks),
     ]

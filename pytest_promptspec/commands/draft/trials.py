@@ -4,22 +4,26 @@ One sample a side chooses a case. Its proof is drawn afterwards, from other seri
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from pytest_promptspec.checks.check import Subject
+from pytest_promptspec.checks.check import Assertion, Subject
 from pytest_promptspec.checks.grading import grade
+from pytest_promptspec.checks.rules.text import WordCount
 from pytest_promptspec.coverage.narrowing import WHOLE
 from pytest_promptspec.coverage.scope import without
 from pytest_promptspec.engine.engine import Engine
 from pytest_promptspec.engine.lines_read import edit_reached
 from pytest_promptspec.engine.results import Sample
 from pytest_promptspec.errors import SampleError
-from pytest_promptspec.evidence.comparison import Side, first_error, tally
+from pytest_promptspec.evidence.comparison import Side, first_error
 from pytest_promptspec.evidence.statistics import Count, chance
 from pytest_promptspec.prompts.library import Library
 from pytest_promptspec.prompts.prose import Edit, EditError, ProseLine
 from pytest_promptspec.suites.case import Case
+from pytest_promptspec.targets.calling.budget import CAP_NAMES
+from pytest_promptspec.targets.model import Model
 from pytest_promptspec.targets.series import Series
+from pytest_promptspec.text import words
 
 STEP = 3
 WITH_LINE = 6
@@ -33,55 +37,77 @@ _CHOOSING = Series("draft choice", judged_anew=True)
 _PROVING = Series("draft proof", judged_anew=True)
 
 
-def is_red(sample: Sample) -> bool:
-    """On a check. A reply that is empty or cut off shows nothing about one."""
-    return sample.status == "failed" and not any(each.defect for each in sample.verdicts)
+def is_red(case: Case, sample: Sample) -> bool:
+    """On a check. A reply that is empty or cut off shows nothing, unless it is already too long to pass."""
+    defects = {each.defect for each in sample.verdicts if each.defect}
+    if defects == {"cut off"} and sample.reply and (most := _most_words(case)) is not None:
+        return len(words(sample.reply.text)) > most
+    return sample.status == "failed" and not defects
 
 
-@dataclass(frozen=True)
+def _most_words(case: Case) -> int | None:
+    checks = (each.check for each in case.assertions)
+    limits = [each.value.max for each in checks if isinstance(each, WordCount) and not each.negated]
+    return min(filter(None, limits), default=None)
+
+
 class Trials:
     """Each method raises SampleError if a sample ends in an error, which is evidence for nothing."""
 
-    engine: Engine
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self._capped: dict[tuple[Model, int], Model] = {}
 
     async def glance(self, case: Case, removed: Sequence[ProseLine] = ()) -> Sample:
-        return (await self._draw(Side(case, self._without(removed), _CHOOSING), 1))[0]
+        return (await self._draw(self._side(case, removed, _CHOOSING), 1))[0]
 
     def removal_reached(self, case: Case, line: ProseLine, present: Sample, absent: Sample) -> bool | None:
         """Whether the model read the line for the first sample and not for the second. None if unknown."""
         return edit_reached(case, self.engine.project.library, self._without([line]), [present], [absent])
 
-    async def passes(self, case: Case, sample: Sample) -> bool:
-        """Whether the case's last check passes a reply that was drawn for another check."""
+    async def passes(self, case: Case, sample: Sample, assertions: Sequence[Assertion]) -> bool:
+        """Whether these assertions pass a reply that was drawn for other checks."""
         assert sample.reply
         subject = Subject(sample.reply, self.engine.caller, case.judge, case.conversation)
         subject = replace(subject, request=case.request(self.engine.project.library, sample.number))
-        verdicts, errors = await grade(case.assertions[-1:], subject)
+        verdicts, errors = await grade(assertions, subject)
         if errors:
             raise SampleError(errors[0])
         return all(each.passed for each in verdicts)
 
-    async def with_line(self, case: Case) -> list[Sample]:
-        """WITH_LINE samples, or fewer once one has failed. The next test run replays them."""
-        side = Side(case, self.engine.project.library, WHOLE)
-        first = await self._draw(side, STEP)
-        return await self._draw(side, WITH_LINE) if all(each.passed for each in first) else first
+    async def with_line(self, case: Case, numbers: range = range(1, STEP + 1)) -> list[Sample]:
+        """The next test run replays them."""
+        return self._sound((await self.engine.run(case, None, numbers, WHOLE)).samples)
 
     async def without_line(self, case: Case, line: ProseLine) -> Count | None:
         """Its count, if that is too low for a case that passes all WITH_LINE samples with the line."""
-        side, whole = Side(case, self._without([line]), _PROVING), Count(WITH_LINE, WITH_LINE)
-        for size in range(1, 2 * STEP + 1):
-            passes = sum(not is_red(each) for each in await self._draw(side, size))
-            if chance(whole, Count(passes, 2 * STEP)) > CHANCE:
+        side, whole = self._side(case, [line], _PROVING), Count(WITH_LINE, WITH_LINE)
+        for size in (STEP, 2 * STEP):
+            count = Count(sum(not is_red(case, each) for each in await self._draw(side, size)), size)
+            if chance(whole, count) <= CHANCE:
+                return count if count.passes < case.pass_rate.needed(size) else None
+            if chance(whole, Count(count.passes, 2 * STEP)) > CHANCE:
                 break
-            if size % STEP == 0 and chance(whole, Count(passes, size)) <= CHANCE:
-                count = Count(passes, size)
-                return count if passes < case.pass_rate.needed(size) else None
         return None
 
-    async def survives(self, case: Case, line: ProseLine, rewording: str) -> bool:
-        side = Side(case, self.engine.project.library.edited([Edit.replace(line, rewording)]), _PROVING)
-        return tally(await self._draw(side, REWORDED)).passes == REWORDED
+    async def reworded(self, case: Case, line: ProseLine, text: str) -> list[Sample]:
+        side = Side(case, self.engine.project.library.edited([Edit.replace(line, text)]), _PROVING)
+        return await self._draw(side, REWORDED)
+
+    def _side(self, case: Case, removed: Sequence[ProseLine], series: Series) -> Side:
+        return Side(self._cut_short(case) if removed else case, self._without(removed), series)
+
+    def _cut_short(self, case: Case) -> Case:
+        """Without its line, a small model may write for minutes. It is stopped well past the case's limit."""
+        model, most = case.model, _most_words(case)
+        if most is None or not (model.settings.is_small and model.settings.is_bare_model):
+            return case
+        cap, params = 32 * (most // 20 + 1), model.settings.params
+        name = next((each for each in CAP_NAMES if each in params), CAP_NAMES[0])
+        if cap >= (params.get(name) or cap + 1):
+            return case
+        capped = replace(model, settings=model.settings.model_copy(update={"params": params | {name: cap}}))
+        return replace(case, model=self._capped.setdefault((model, cap), capped))
 
     def _without(self, lines: Sequence[ProseLine]) -> Library:
         try:
@@ -90,7 +116,9 @@ class Trials:
             raise SampleError(f"the line cannot be removed: {error}") from None
 
     async def _draw(self, side: Side, count: int) -> list[Sample]:
-        samples = await side.draw(self.engine, count)
+        return self._sound(await side.draw(self.engine, count))
+
+    def _sound(self, samples: Sequence[Sample]) -> list[Sample]:
         if error := first_error(samples):
             raise SampleError(error)
-        return samples
+        return list(samples)
