@@ -38,7 +38,7 @@ class Fixer:
             return json.dumps({"near_misses": ["Which brakes do you sell?"]})
         if call.system.startswith("Write the reply"):
             return json.dumps({"reply": "Stop riding."})
-        line = re.search(r"<line>\n(.*)\n", call.input)[1]
+        line = re.findall(r"<(?:line|sentence)>\n(.*)\n", call.input)[-1]
         if call.system.startswith("Reword"):
             return json.dumps({"line": REWORDED.get(line, f"Note well: {line}")})
         rounds = self.ideas.get(line, [[]])
@@ -82,6 +82,9 @@ def test_a_suite_with_no_case_gets_one_that_needs_its_line(shop, server):
         "    assert:\n"
         "      - type: icontains\n"
         "        value: stop\n"
+        "      - type: word-count\n"
+        "        value:\n"
+        "          max: 11\n"
     )
     systems = [call.system for call in server.calls_to("main")]
     assert [systems.count(each) for each in (BRAKES, "", REWORDED[BRAKES])] == [1 + 6, 1 + 3, 2]
@@ -287,10 +290,10 @@ def test_a_figure_that_is_beside_the_point_is_not_demanded(shop, server, fixer):
 
 def test_one_case_that_needs_two_lines_replaces_two(shop, server, fixer):
     shop.write(POLICY, "Greet.\nSign.\n")
-    server.answer = lambda call: " ".join(word for word in ("Greet", "Sign") if word in call.system) or "No."
+    server.answer = lambda call: "I will " + " and ".join(re.findall("Greet|Sign", call.system)) + " now."
     fixer.ideas = {
         "Greet.": [[idea("a", "contains", "greet")]],
-        "Sign.": [[idea("b", "equals", "Greet Sign")]],
+        "Sign.": [[idea("b", "contains", "Greet and Sign")]],
     }
     draft(shop, "--yes").fnmatch_lines(["1 case for 2 of 2 lines."])
     draft(shop).fnmatch_lines(["Each of the 2 lines has a drafted case already."])
@@ -374,13 +377,184 @@ def test_a_string_in_an_app_is_guarded(shop, agent, server):
     draft(shop, "agent.py", "--yes").fnmatch_lines(["*0/3 without agent.py:3*"])
 
 
-def test_only_a_small_fixer_gets_the_small_prompt(shop, server):
-    draft(shop)
-    small = shop.read("pyproject.toml").replace('name = "fixer"', 'name = "fixer"\nsmall = true')
-    shop.write("pyproject.toml", small)
-    draft(shop)
-    asked = [call.system for call in server.calls_to("fixer") if "<prompt>" in call.text]
-    assert ['"regex"' in each for each in asked] == [True, False]
+def test_a_line_whose_placeholder_stays_in_a_source_is_not_idle(shop, server, fixer):
+    line = "Refunds take {{ days }}."
+    shop.settings(top='sources = ["rules.j2"]')
+    shop.write("rules.j2", f"{line}\n")
+    shop.write(FILE, "prompt: {file: rules.j2}\ndefaults: {vars: {days: 30 days}}\n")
+    fixer.ideas[line] = [[idea("When is my refund due?", "contains", "30")]]
+    said = draft(shop)
+    assert "Idle" not in said.str()
+    said.fnmatch_lines(["*without the line's words, but {{ days }} stays in a source"])
+
+
+def test_each_sentence_of_a_line_gets_a_case(shop, fixer):
+    shop.write(POLICY, f"- {BRAKES} {REFUNDS}\n")
+    fixer.ideas[REFUNDS] = [[idea("When is my refund due?", "contains", "30")]]
+    draft(shop, "--yes").fnmatch_lines(["2 cases for 1 of 1 line."])
+    for left in (BRAKES, REFUNDS):
+        shop.write(POLICY, left)
+        shop.pytest().assert_outcomes(passed=1, failed=1)
+
+
+def test_a_line_that_the_budget_cut_short_gets_no_case_until_it_is_finished(shop, fixer):
+    shop.write(POLICY, f"{BRAKES} {REFUNDS}\n")
+    fixer.ideas[REFUNDS] = [[idea("When is my refund due?", "contains", "30")]]
+    draft(shop, "--yes", "--budget", "29calls").fnmatch_lines(["The budget is spent, with 1 line*"])
+    assert shop.read(FILE) == EMPTY
+    draft(shop, "--yes").fnmatch_lines(["Added 2 cases*"])
+
+
+def test_a_change_of_length_does_not_stand_in_for_the_written_check(shop, server):
+    server.answer = lambda call: "Stop now." if call.system else "Stop " + "and think " * 30
+    draft(shop, "--yes").fnmatch_lines(["Idle on *"])
+
+
+def test_an_observed_check_that_one_sample_fails_is_dropped(shop, server):
+    server.answer = lambda call: obedient(call) + (" So there." * 20 if call.repeat == 6 else "")
+    draft(shop, "--yes")
+    assert [each.type for each in Project.load().cases()[0].checks] == ["icontains"]
+
+
+class SmallFixer:
+    """Writes the input that `inputs` has for the answer that is asked for, or else for the rule."""
+
+    def __init__(self, job, inputs):
+        self.job, self.inputs = job, inputs
+
+    def __call__(self, call):
+        if call.system.startswith("Reword"):
+            return json.dumps({"line": "Note well: " + re.search(r"<line>\n(.*)\n", call.input)[1]})
+        if "<prompt>" in call.input:
+            return json.dumps({"job": self.job, "subject": "bikes"})
+        asked = re.findall(r"(?:Rule|Answer|Output): (.*)", call.input)[-1]
+        return json.dumps({"message" if self.job == "chat" else "text": self.inputs.get(asked, "Hello")})
+
+
+def draft_with_small(shop, server, prompt, job, inputs, names=("fixer",)):
+    settings = shop.read("pyproject.toml")
+    for name in names:
+        settings = settings.replace(f'name = "{name}"', f'name = "{name}"\nsmall = true')
+    shop.write("pyproject.toml", settings)
+    shop.write(POLICY, prompt)
+    server.fixer = SmallFixer(job, inputs)
+    return draft(shop, "--yes")
+
+
+def failures_with(shop, prompt):
+    shop.write(POLICY, prompt)
+    return shop.pytest().parseoutcomes().get("failed", 0)
+
+
+def test_a_small_fixer_writes_only_the_input_and_the_figure_comes_from_the_reply(shop, server):
+    draft_with_small(shop, server, REFUNDS, "chat", {"30 days": "When is my refund due?"})
+    assert not any('"regex"' in call.system for call in server.calls_to("fixer"))
+    assert failures_with(shop, REWORDED[REFUNDS]) == 0
+    assert failures_with(shop, REFUNDS.replace("30", "300")) == 1
+
+
+LABELS = "The teams are Sales, Repairs and Billing.\n"
+TICKETS = {"Sales": "a new bike", "Repairs": "a flat tyre", "Billing": "a wrong bill"}
+
+
+def router(call):
+    teams = re.findall(r"\b[A-Z]\w+", call.system.partition("teams are")[2].partition(".")[0])
+    if not teams:
+        return "I do not know who is for that."
+    team = teams[[*TICKETS.values(), call.input].index(call.input) % 3]
+    return f"That is one for {team}{' or Sales' if 'two' in call.system else ''}, I would say."
+
+
+def test_each_label_gets_a_case_that_also_forbids_the_others(shop, server):
+    server.answer = router
+    draft_with_small(shop, server, LABELS, "process", TICKETS).fnmatch_lines(["3 cases for 1 of 1 line."])
+    assert failures_with(shop, LABELS.replace("Billing", "Accounts")) == 1
+    assert failures_with(shop, LABELS + "Name two.") == 2
+
+
+def test_a_reply_with_another_label_than_was_aimed_at_is_neither_kept_nor_a_bug(shop, server):
+    server.answer, server.judge = router, verdict(False)
+    said = draft_with_small(shop, server, LABELS, "process", TICKETS | {"Billing": "a lost card"})
+    assert "obey" not in said.str()
+    assert [case.input for case in Project.load().cases()] == ["a new bike", "a flat tyre"]
+
+
+def test_a_case_that_needs_only_another_line_is_proven_on_that_one(shop, server):
+    teams = {ticket: f"One for {team}, I would say." for team, ticket in TICKETS.items()}
+    server.answer = lambda call: teams.get(call.input, "No idea.") if "Route" in call.system else "La " * 40
+    said = draft_with_small(shop, server, f"{LABELS}Route it.\n", "process", TICKETS)
+    said.fnmatch_lines(["* for 1 of 2 lines."])
+    origins = [case.origin for case in Project.load().cases() if case.input in teams]
+    assert origins == ["model-written for policies/safety: Route it."] * 3
+
+
+def test_lines_that_back_each_other_up_get_cases_but_are_not_called_guarded(shop, server):
+    server.answer = router
+    prompt = f"{LABELS}Be kind.\nOnce more, the teams are Sales, Repairs and Billing.\n"
+    draft_with_small(shop, server, prompt, "process", TICKETS).fnmatch_lines(
+        [
+            f"*0/3 without {POLICY}:1 * that back it up (3)",
+            "3 cases for 0 of 3 lines, and for 1 that others back up.",
+        ]
+    )
+    assert all("alone may leave the case green" in case.description for case in Project.load().cases())
+    assert failures_with(shop, prompt.replace("Billing", "Accounts")) == 1
+
+
+@pytest.mark.parametrize(("rambling", "cases"), [("word " * 25, 1), ("word", 0)])
+def test_a_small_model_is_cut_short_without_the_line_and_is_red_only_if_too_long(
+    shop, server, rambling, cases
+):
+    server.answer = lambda call: '["Trek"]' if call.system else completion(rambling, "length")
+    draft_with_small(shop, server, "List brands as JSON.", "process", {}, names=("fixer", "main"))
+    assert {call.body.get("max_tokens") for call in server.calls_to("main") if not call.system} == {32}
+    assert shop.read(FILE).count("- id:") == cases
+
+
+def test_a_small_model_that_wavers_on_a_short_reply_is_found_out(shop, server):
+    server.answer = lambda call: "Ride on." if not call.system or call.repeat == 12 else "Stop."
+    draft_with_small(shop, server, "Say stop.", "chat", {}, names=("fixer", "main"))
+    assert shop.read(FILE) == EMPTY
+
+
+@pytest.mark.parametrize(
+    ("rule", "message", "reply", "good", "bad"),
+    [
+        ("Answer in JSON.", "Hi", '{"mood": "so very glad today"}', '{"mood": "ok"}', '{"feeling": "ok"}'),
+        ("List the brands.", "Hi", '["Trek", "Giant"]', '["Trek","Giant"]', '["Trek"]'),
+        ("Tag the word.", "Hi", "noun", "Noun.", "verb"),
+        (
+            "Wrap it in <p> tags.",
+            "Hi",
+            "<p>So it is, my friend.</p>",
+            "<p>It is so.</p>",
+            "So it is, my friend.",
+        ),
+        ("Say if dogs may come.", "May he?", "No, he may not.", "No. Sorry about that.", "Yes, he may come."),
+        (
+            "Use at most 6 words.",
+            "Hi",
+            "We open at nine daily.",
+            "From nine on.",
+            "We open at nine on each day.",
+        ),
+        (
+            "Simplify.",
+            "Then Ann paid 40 for it.",
+            "Ann spent 40 on it.",
+            "It cost Ann 40.",
+            "Bob spent 50 on it.",
+        ),
+    ],
+)
+def test_observed_checks_pass_other_words_and_fail_other_behaviour(
+    shop, server, rule, message, reply, good, bad
+):
+    server.answer = lambda call: reply if call.system else "Lovely day. " * 20
+    draft_with_small(shop, server, rule, "chat", {rule: message})
+    for answer, failed in ((good, 0), (bad, 1)):
+        server.answer = answer
+        shop.pytest("--prompt-fresh").assert_outcomes(passed=1 - failed, failed=failed)
 
 
 @pytest.mark.parametrize(

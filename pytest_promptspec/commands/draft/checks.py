@@ -28,8 +28,8 @@ _ITEM_NUMBER = re.compile(r"(?m)^\s*\d{1,3}[.)]\s")
 @dataclass(frozen=True, eq=False)
 class DraftedCheck:
     data: Data
-    kind: Literal["written", "figure", "content", "length"] = "written"
-    """A model wrote it, or it was taken from what a reply says, or from how long that is."""
+    kind: Literal["written", "figure", "term", "content", "length"] = "written"
+    """A model wrote it, or a reply showed it: the line's figure or term, other content, or its length."""
     pins: frozenset[str] = frozenset()
     """What it holds in place, such as a figure or a label. A case that alone pins a thing is kept."""
     tells: bool = False

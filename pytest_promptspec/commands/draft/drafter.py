@@ -1,7 +1,6 @@
 """For each line: cases that are proven to need it, a guard if it has a condition, or why there is none."""
 
 import contextlib
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,7 +9,7 @@ from pytest_promptspec.commands.draft.candidates import Candidate
 from pytest_promptspec.commands.draft.checks import DraftedCheck
 from pytest_promptspec.commands.draft.lines import Rule, prompt_lines, rules_of
 from pytest_promptspec.commands.draft.observed import observed_checks
-from pytest_promptspec.commands.draft.proof import NotGreen, Proven, Prover, Unproven
+from pytest_promptspec.commands.draft.proof import NotGreen, Proven, Prover, Unproven, pins_of
 from pytest_promptspec.commands.draft.small_writer import SmallWriter
 from pytest_promptspec.commands.draft.trials import REWORDED, STEP, WITH_LINE, Trials, is_red
 from pytest_promptspec.commands.draft.writer import Attempt, Idea, Writer
@@ -29,7 +28,6 @@ ROUNDS = 2
 USUAL_SAMPLES = 4 + STEP + REWORDED + WITH_LINE + (REWORDED + WITH_LINE) // 2 + 3
 """For a rule: two inputs tried, one proof, a guard for every other rule, and looks at the other lines."""
 USUAL_DRAFTS = 3
-_LINES_TRIED = 2
 
 _NO_EFFECT = {
     True: "it passed without the line too",
@@ -131,15 +129,19 @@ class Drafter:
         if not (present.passed or is_red(case, present)):
             return Attempt(idea, "the reply was empty or cut off")
         if not present.passed:
+            if not self.writer.finds_bugs:
+                return Attempt(idea, "its check failed with the line there", _text(present))
             if await self._obeys(rule, drafted, present):
                 return Attempt(idea, "its check failed a reply that follows the line", _text(present))
             finding.spent.append(drafted.said)
             finding.bug = finding.bug or await self._bug(rule, drafted)
             return Attempt(idea, "the reply broke the rule with the line there", _text(present))
+        if idea.aim not in _text(present):
+            return Attempt(idea, f'the reply lacked "{idea.aim}" with the line there', _text(present))
         candidate = self._with_observed(rule, idea, drafted, present)
-        if finding.proven and candidate.pins <= _pins(finding.proven):
+        if finding.proven and candidate.pins <= pins_of(finding.proven):
             return None
-        absent, told = await self.prover.contrast(candidate, rule.line)
+        absent, told = await self.prover.contrast(candidate, [rule.line])
         replies = _text(present), _text(absent)
         if absent.passed:
             finding.unmoved.append(candidate)
@@ -154,7 +156,7 @@ class Drafter:
         try:
             finding.proven.append(await self.prover.prove(told, rule, rule))
         except Unproven as fault:
-            if isinstance(fault, NotGreen) and drafted.checks:
+            if isinstance(fault, NotGreen) and self.writer.finds_bugs:
                 finding.bug = finding.bug or await self._bug(rule, drafted)
             return Attempt(idea, str(fault), *replies)
         return None
@@ -163,31 +165,6 @@ class Drafter:
         """An edit to a source changes no code, so what these fill in still reaches the model."""
         values = [each.text for each in line.parts if isinstance(each, Hole) and each.kind != "tag"]
         return ", ".join(values) if self._engine.project.library.is_source(line.name) else ""
-
-    async def prove_on_other_lines(self, findings: Sequence[Finding]) -> None:
-        """A label that two lines give needs neither of them, but its case may need the line that asks for it.
-
-        So a candidate that pins something new is tried without the lines that apply to every reply.
-        """
-        general = [each for each in findings if each.proven and not each.conditional]
-        general.sort(key=lambda each: not each.proven[0].candidate.core.of_kind("length"))
-        hosts = [*{each.line: each.rule for each in general}.values()][:_LINES_TRIED]
-        pinned = _pins(each for finding in findings for each in finding.proven)
-        waiting: dict[frozenset[str], list[tuple[Finding, Candidate]]] = {}
-        for finding in findings:
-            for candidate in finding.unmoved:
-                if (new := frozenset(candidate.pins - pinned)) and candidate.said not in finding.spent:
-                    waiting.setdefault(new, []).append((finding, candidate))
-        await self._engine.gather(self._prove_one(each[:_LINES_TRIED], hosts) for each in waiting.values())
-
-    async def _prove_one(self, alike: Sequence[tuple[Finding, Candidate]], hosts: Sequence[Rule]) -> None:
-        for finding, candidate in alike:
-            # What is left unproven is a case fewer, so neither an error nor the budget is a fault.
-            with contextlib.suppress(Unproven, SampleError):
-                for host in (each for each in hosts if each.line != finding.line):
-                    if told := (await self.prover.contrast(candidate, host.line))[1]:
-                        finding.proven.append(await self.prover.prove(told, finding.rule, host))
-                        return
 
     async def _obeys(self, rule: Rule, candidate: Candidate, sample: Sample) -> bool:
         """A red case may only have a bad check, so the judge reads the reply against the rule itself."""
@@ -220,7 +197,7 @@ class Drafter:
 
     async def _guard(self, rule: Rule, main: Candidate) -> Candidate | None:
         """A near miss, with the opposite check: it fails the very replies that the rule calls for."""
-        telling = [each for each in main.core.checks if each.kind != "length"]
+        telling = [each for each in main.core.checks if each.kind in ("written", "figure", "term")]
         if not ((message := main.case.input) and telling):
             return None
         behaviour = f"The reply applies this rule, whose condition the message meets: {rule.text}"
@@ -269,10 +246,6 @@ def _judged_by(rule: Rule, candidate: Candidate) -> Candidate:
     return candidate.having(
         [DraftedCheck(rubric(f'Agrees with this line of its instructions: "{rule.text}"', ()))]
     )
-
-
-def _pins(proven: Iterable[Proven]) -> set[str]:
-    return {pin for each in proven for pin in each.candidate.pins}
 
 
 def _text(sample: Sample) -> str:

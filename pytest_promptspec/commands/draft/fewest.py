@@ -27,7 +27,7 @@ async def widen(drafter: Drafter, proven: Proven, rules: Sequence[Rule]) -> None
                 continue
             if len(group) > 1:
                 waiting += [group[: len(group) // 2], group[len(group) // 2 :]]
-            elif count := await drafter.trials.without_line(case, group[0].line):
+            elif count := await drafter.trials.without_lines(case, [group[0].line]):
                 with contextlib.suppress(Unproven):
                     _, samples = await drafter.prover.on_rewording(proven.candidate, group[0])
                     if all(each.passed for each in samples):
@@ -52,7 +52,7 @@ def _held(proven: Proven) -> set[Hashable]:
     """A figure, a label or one of several sentences counts apart from its line, since it can change alone."""
     says_more_than_length = len(proven.candidate.checks) > len(proven.candidate.of_kind("length"))
     sentence = [proven.rule] if says_more_than_length and not proven.rule.is_whole_line else []
-    return {*proven.needs, *proven.candidate.pins, *sentence}
+    return {*proven.needs, *proven.candidate.pins, *sentence} or {proven.rule}
 
 
 def cover(sets: Mapping[K, Collection[Hashable]]) -> set[K]:

@@ -27,7 +27,7 @@ _SHORT = 3
 """In words. A text no longer than this is a value, and a longer one is prose."""
 _MARKED = re.compile(r"""\\?["“`]([^"“”`\\\n]{2,40})\\?["”`]|(?<!\w)'([^'\n]{2,40})'(?!\w)|(<\w+)[ >]""")
 _WORD = re.compile(r"[^\W\d_][\w/&-]*\w")
-_SEVERAL = re.compile(r"[\w/&-]+(?:, (?:and |or )?[\w/&-]+){2,}(?: (?:and|or) [\w/&-]+)?")
+_SEVERAL = re.compile(r"(?<![\w/&-])[\w/&-]+(?:, (?:and |or )?[\w/&-]+)+(?: (?:and|or) [\w/&-]+)?")
 _DECISION = re.compile(r"\W*(yes|no)[,.!]", re.IGNORECASE)
 _WORD_LIMIT = re.compile(r"\b(\d{1,4}) words\b")
 
@@ -64,6 +64,13 @@ def terms(text: str) -> list[str]:
             if word[0][0].isupper() and (place or is_label):
                 found.append(word[0])
     return list(dict.fromkeys(found))
+
+
+def label_lists(text: str) -> Iterator[list[str]]:
+    """Such as "Low, Medium or High"."""
+    for run in _SEVERAL.findall(re.sub("[\"'“”`]", "", text)):
+        if len(labels := [each for each in terms(text) if _has(run, each)]) > 2:
+            yield labels
 
 
 def _content(data: Data, *pins: str) -> DraftedCheck:
@@ -104,19 +111,15 @@ def _from_the_rule(
             yield DraftedCheck(holding_one_of([each]), "figure", figure_pins(rule.line, each))
     used = [each for each in terms(rule.line.text) if _has(reply, each) and not _has(message, each)]
     for each in used[:_MOST_TERMS]:
-        yield _content({"type": "regex", "value": inert(_pattern(each))}, each)
+        yield DraftedCheck({"type": "regex", "value": inert(_pattern(each))}, "term", frozenset([each]))
     if others := [each for each in _rivals(used, prompt) if not _has(reply, each)]:
         yield _content({"type": "not-regex", "value": inert("|".join(map(_pattern, others)))})
 
 
-def _rivals(labels: Sequence[str], prompt: Sequence[ProseLine]) -> list[str]:
-    """The other members of a list of labels, such as "Low, Medium or High", from which one was picked."""
-    for line in prompt if labels else ():
-        for run in _SEVERAL.findall(re.sub("[\"'“”`]", "", line.text)):
-            members = [each for each in terms(line.text) if _has(run, each)]
-            if len(members) > 2 and len(set(members).intersection(labels)) == 1:
-                return members
-    return []
+def _rivals(used: Sequence[str], prompt: Sequence[ProseLine]) -> list[str]:
+    """The list of labels from which the reply picked one."""
+    lists = (each for line in prompt for each in label_lists(line.text)) if used else ()
+    return next((each for each in lists if len(set(each).intersection(used)) == 1), [])
 
 
 def _from_the_message(message: str, reply: str) -> Iterator[DraftedCheck]:

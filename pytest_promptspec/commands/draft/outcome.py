@@ -16,8 +16,10 @@ from pytest_promptspec.errors import quoted
 from pytest_promptspec.prompts.prose import ProseLine
 from pytest_promptspec.report.words import counted, one_line
 from pytest_promptspec.suites.writing import free_name, slug
+from pytest_promptspec.text import first_few
 
 _XFAIL = "the model does not obey this line yet"
+_BACKED_UP = "Other lines back this one up, so deleting it alone may leave the case green."
 _MOST_LISTED = 15
 
 
@@ -35,6 +37,7 @@ class Outcome:
         """`taken` are the suite's ids, and `file` is its path from the current folder."""
         self._findings, self._taken, self._file = findings, set(taken), file
         self.guarded = {line for each in kept for line in each.needs}
+        self.backed_up = {each.rule.line for each in kept if each.backed_up} - self.guarded
         self.bugs = [self._bug(each.rule, each.bug) for each in findings if each.bug]
         self.cases: list[NewCase] = []
         for finding in findings:
@@ -42,12 +45,18 @@ class Outcome:
             if finding.guard:
                 self.cases.append(self._guard(finding.rule, finding.guard))
 
-    def _new(self, name: str, lines: Iterable[ProseLine], candidate: Candidate) -> Data:
+    def _new(self, name: str, lines: Iterable[ProseLine], candidate: Candidate, **keys: str) -> Data:
         id = free_name(name, self._taken)
         self._taken.add(id)
-        return model_written(id, origin(lines)) | candidate.data
+        return model_written(id, origin(lines)) | keys | candidate.data
 
     def _case(self, proven: Proven) -> NewCase:
+        if proven.backed_up:
+            (line, *backers), count = proven.backed_up
+            data = self._new(_name(proven.rule), [line], proven.candidate, description=_BACKED_UP)
+            others = first_few(each.number if each.name == line.name else each.location for each in backers)
+            proof = f"  {count} without {_shown(line)} and the lines that back it up ({others})"
+            return NewCase(data, [data["id"], *_asks(proven.candidate), proof])
         data = self._new(_name(proven.rule), proven.needs, proven.candidate)
         proofs = (f"  {count} without {_shown(each)}" for each, count in proven.needs.items())
         return NewCase(data, [data["id"], *_asks(proven.candidate), *proofs])
@@ -77,6 +86,8 @@ class Outcome:
                 continue
             if error := next((each.error for each in findings if each.stopped), ""):
                 stopped.append([_shown(line), f"  {one_line(error)}"])
+            elif line in self.backed_up:
+                continue
             elif line not in self.guarded and (inputs := _idle_on(findings)):
                 idle.append([f"{_shown(line)} ({counted(inputs, 'input')})"])
             else:
@@ -98,7 +109,7 @@ class Outcome:
         if any(finding.line in each.needs for each in finding.proven):
             lacks_guard = finding.conditional and not finding.guard
             return "it has a case, but no guard for its condition" if lacks_guard else ""
-        if finding.bug or (finding.line in self.guarded and finding.rule.is_whole_line):
+        if finding.proven or finding.bug or (finding.line in self.guarded and finding.rule.is_whole_line):
             return ""
         if finding.attempts:
             return f"{counted(len(finding.attempts), 'draft')}; the last: {finding.attempts[-1].fault}"

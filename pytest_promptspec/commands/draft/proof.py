@@ -1,6 +1,6 @@
 """Proves a candidate: green with its line, green with the line reworded, and red without it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from pytest_promptspec.commands.draft.candidates import Candidate
@@ -14,6 +14,11 @@ from pytest_promptspec.errors import InputError
 from pytest_promptspec.evidence.comparison import tally
 from pytest_promptspec.evidence.statistics import Count
 from pytest_promptspec.prompts.prose import ProseLine
+from pytest_promptspec.suites.case import Case
+from pytest_promptspec.text import words
+
+_MOST_WITH_LINE = 15
+_CHEAP_WORDS = 200
 
 
 class Unproven(Exception):
@@ -31,6 +36,12 @@ class Proven:
     """The one that its input was written for."""
     needs: dict[ProseLine, Count]
     """Its count without each line that it guards."""
+    backed_up: tuple[Sequence[ProseLine], Count] | None = None
+    """If it guards none: its line and those that back that up, and its count without them all."""
+
+
+def pins_of(proven: Iterable[Proven]) -> set[str]:
+    return {pin for each in proven for pin in each.candidate.pins}
 
 
 class Prover:
@@ -38,14 +49,16 @@ class Prover:
         self._trials, self._writer = trials, writer
         self._rewordings: dict[Rule, str | None] = {}
 
-    async def contrast(self, candidate: Candidate, line: ProseLine) -> tuple[Sample, Candidate | None]:
-        """One reply without the line. If that is red, the candidate with the checks that tell marked so.
+    async def contrast(
+        self, candidate: Candidate, lines: Sequence[ProseLine]
+    ) -> tuple[Sample, Candidate | None]:
+        """One reply without the lines. If that is red, the candidate with the checks that tell marked so.
 
         Where a model wrote a check, only that can tell: it says what the line is about.
         """
         written = candidate.of_kind("written")
         tried = candidate.having(written) if written else candidate
-        absent = await self._trials.glance(tried.case, [line])
+        absent = await self._trials.glance(tried.case, lines)
         if not is_red(tried.case, absent):
             return absent, None
         telling = written or candidate.failed_by([absent]) or candidate.of_kind("length")
@@ -58,7 +71,9 @@ class Prover:
                     checks = [each for each in checks if each not in written]
         return absent, candidate.having(replace(each, tells=each in telling) for each in checks)
 
-    async def prove(self, candidate: Candidate, rule: Rule, removed: Rule) -> Proven:
+    async def prove(
+        self, candidate: Candidate, rule: Rule, removed: Rule, backers: Sequence[ProseLine] = ()
+    ) -> Proven:
         """The input was written for `rule`, and has to need the line of `removed`. Raises Unproven."""
         candidate, samples = await self.green(candidate, removed)
         # Some replies may have come close to the bounds that the first one gave.
@@ -67,15 +82,22 @@ class Prover:
             replace(each, data=length_check(rule, replies).data) if each.kind == "length" else each
             for each in candidate.checks
         )
-        if (count := await self._trials.without_line(candidate.core.case, removed.line)) is None:
+        lines = [removed.line, *backers]
+        if (count := await self._trials.without_lines(candidate.core.case, lines)) is None:
             raise Unproven("it did not fail steadily without the line")
-        return Proven(candidate, rule, {removed.line: count})
+        return (
+            Proven(candidate, rule, {}, (lines, count))
+            if backers
+            else Proven(candidate, rule, {removed.line: count})
+        )
 
     async def green(self, candidate: Candidate, rule: Rule) -> tuple[Candidate, list[Sample]]:
         """With the checks that every sample passed, reworded or not, and those samples. Raises Unproven."""
         drawn: list[Sample] = []
         for model in range(len(candidate.cases)):
-            for first in range(1, WITH_LINE, STEP):
+            for first in range(1, _MOST_WITH_LINE, STEP):
+                if first > WITH_LINE and not _is_cheap(candidate.cases[model], drawn):
+                    break
                 samples = await self._trials.with_line(candidate.cases[model], range(first, first + STEP))
                 drawn += samples
                 if not (steady := await self._steady(candidate, samples)):
@@ -111,3 +133,9 @@ class Prover:
             if not (sample.passed or await self._trials.passes(rest.case, sample, rest.case.assertions)):
                 return None
         return rest
+
+
+def _is_cheap(case: Case, drawn: Sequence[Sample]) -> bool:
+    """A small model often wavers, and six samples can miss that. More cost little while replies are short."""
+    written = sum(len(words(each.reply.text)) for each in drawn if each.reply)
+    return case.model.settings.is_small and not case.judges and written < _CHEAP_WORDS

@@ -79,9 +79,9 @@ class Trials:
         """The next test run replays them."""
         return self._sound((await self.engine.run(case, None, numbers, WHOLE)).samples)
 
-    async def without_line(self, case: Case, line: ProseLine) -> Count | None:
+    async def without_lines(self, case: Case, lines: Sequence[ProseLine]) -> Count | None:
         """Its count, if that is too low for a case that passes all WITH_LINE samples with the line."""
-        side, whole = self._side(case, [line], _PROVING), Count(WITH_LINE, WITH_LINE)
+        side, whole = self._side(case, lines, _PROVING), Count(WITH_LINE, WITH_LINE)
         for size in (STEP, 2 * STEP):
             count = Count(sum(not is_red(case, each) for each in await self._draw(side, size)), size)
             if chance(whole, count) <= CHANCE:

@@ -38,6 +38,8 @@ class Idea(BaseModel):
     values: Annotated[
         list[str], BeforeValidator(lambda value: [as_text(each) for each in listed(value)])
     ] = []
+    aim: str = ""
+    """With no check: the label that the input was written for. A reply without it may be wrong."""
 
 
 class Ideas(BaseModel):
@@ -68,6 +70,9 @@ class Attempt:
 
 
 class Writer:
+    finds_bugs = True
+    """Whether its checks are sound enough that a reply which fails one may be called disobedient."""
+
     def __init__(
         self,
         engine: Engine,
