@@ -426,7 +426,7 @@ class SmallFixer:
         if call.system.startswith("Reword"):
             return json.dumps({"line": "Note well: " + re.search(r"<line>\n(.*)\n", call.input)[1]})
         if "<prompt>" in call.input:
-            return json.dumps({"job": self.job, "subject": "bikes"})
+            return json.dumps({"job": self.job, "given": "a ticket", "topic": "bikes"})
         asked = re.findall(r"(?:Rule|Answer|Output): (.*)", call.input)[-1]
         return json.dumps({"message" if self.job == "chat" else "text": self.inputs.get(asked, "Hello")})
 
@@ -443,7 +443,9 @@ def draft_with_small(shop, server, prompt, job, inputs, names=("fixer",)):
 
 def failures_with(shop, prompt):
     shop.write(POLICY, prompt)
-    return shop.pytest().parseoutcomes().get("failed", 0)
+    outcomes = shop.pytest().parseoutcomes()
+    assert "errors" not in outcomes
+    return outcomes.get("failed", 0)
 
 
 def test_a_small_fixer_writes_only_the_input_and_the_figure_comes_from_the_reply(shop, server):
@@ -493,7 +495,7 @@ def test_lines_that_back_each_other_up_get_cases_but_are_not_called_guarded(shop
     prompt = f"{LABELS}Be kind.\nOnce more, the teams are Sales, Repairs and Billing.\n"
     draft_with_small(shop, server, prompt, "process", TICKETS).fnmatch_lines(
         [
-            f"*0/3 without {POLICY}:1 * that back it up (3)",
+            f"*0/3 without this line and those that back it up (3): {POLICY}:1 *",
             "3 cases for 0 of 3 lines, and for 1 that others back up.",
         ]
     )
@@ -530,7 +532,20 @@ def test_a_small_model_that_wavers_on_a_short_reply_is_found_out(shop, server):
             "<p>It is so.</p>",
             "So it is, my friend.",
         ),
-        ("Say if dogs may come.", "May he?", "No, he may not.", "No. Sorry about that.", "Yes, he may come."),
+        (
+            "Refunds take 5 to 7 days.",
+            "Hi",
+            "That takes 5 to 7 days.",
+            "In 5-7 days.",
+            "In 5 days, or maybe 7.",
+        ),
+        (
+            'Say "ahoy" and "arr".',
+            "Hi",
+            "Well, ahoy there, my friend.",
+            "Arr, my friend.",
+            "Hello, my friend.",
+        ),
         (
             "Use at most 6 words.",
             "Hi",

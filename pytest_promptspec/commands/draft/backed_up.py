@@ -10,6 +10,7 @@ from pytest_promptspec.commands.draft.proof import Proven, Unproven, pins_of
 from pytest_promptspec.errors import SampleError
 from pytest_promptspec.prompts.prose import ProseLine
 from pytest_promptspec.targets.calling.ask import all_of
+from pytest_promptspec.text import first_few
 
 _MOST_LINES = 12
 """Nearly any case is red without most of a long prompt, so that would say nothing of its line."""
@@ -24,7 +25,7 @@ async def prove_backed_up(drafter: Drafter, findings: Sequence[Finding]) -> None
     for finding in findings:
         for candidate in finding.unmoved:
             new = frozenset(candidate.pins - pinned)
-            if (new or not proven) and candidate.said not in finding.spent:
+            if new or not proven:
                 waiting.setdefault(new, []).append((finding, candidate))
 
     async def prove_one(alike: Sequence[tuple[Finding, Candidate]]) -> None:
@@ -40,10 +41,10 @@ async def prove_backed_up(drafter: Drafter, findings: Sequence[Finding]) -> None
 async def _proven(
     drafter: Drafter, finding: Finding, candidate: Candidate, lines: Sequence[ProseLine]
 ) -> Proven:
-    prover, line = drafter.prover, finding.line
+    prover, without, line = drafter.prover, drafter.trials.without, finding.line
 
     async def told_without(removed: Sequence[ProseLine]) -> Candidate | None:
-        return (await prover.contrast(candidate, removed))[1] if removed else None
+        return (await prover.contrast(candidate, without(removed)))[1]
 
     others = [each for each in lines if each != line]
     terms = [pin for each in candidate.checks if each.kind == "term" for pin in each.pins]
@@ -60,7 +61,12 @@ async def _proven(
         else:
             break
     if len(others) == 1 and (alone := await told_without(others)):
-        return await prover.prove(alone, finding.rule, rules_of(others[0])[0])
+        steady, count = await prover.prove(alone, rules_of(others[0])[0], without(others))
+        return Proven(steady, finding.rule, {others[0]: count})
     if len(others) >= _MOST_LINES:
         raise Unproven("too many lines back it up")
-    return await prover.prove(told, finding.rule, finding.rule, others)
+    steady, count = await prover.prove(told, finding.rule, without([line, *others]))
+    places = first_few(each.number if each.name == line.name else each.location for each in others)
+    return Proven(
+        steady, finding.rule, {}, (count, f"without this line and those that back it up ({places})")
+    )

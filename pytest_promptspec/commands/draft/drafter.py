@@ -9,7 +9,7 @@ from pytest_promptspec.commands.draft.candidates import Candidate
 from pytest_promptspec.commands.draft.checks import DraftedCheck
 from pytest_promptspec.commands.draft.lines import Rule, prompt_lines, rules_of
 from pytest_promptspec.commands.draft.observed import observed_checks
-from pytest_promptspec.commands.draft.proof import NotGreen, Proven, Prover, Unproven, pins_of
+from pytest_promptspec.commands.draft.proof import NotGreen, NotRed, Proven, Prover, Unproven, pins_of
 from pytest_promptspec.commands.draft.small_writer import SmallWriter
 from pytest_promptspec.commands.draft.trials import REWORDED, STEP, WITH_LINE, Trials, is_red
 from pytest_promptspec.commands.draft.writer import Attempt, Idea, Writer
@@ -128,9 +128,9 @@ class Drafter:
         present = await self.trials.glance(case)
         if not (present.passed or is_red(case, present)):
             return Attempt(idea, "the reply was empty or cut off")
+        if not (present.passed or drafted.checks):
+            return Attempt(idea, "the reply failed a check of the suite's defaults", _text(present))
         if not present.passed:
-            if not self.writer.finds_bugs:
-                return Attempt(idea, "its check failed with the line there", _text(present))
             if await self._obeys(rule, drafted, present):
                 return Attempt(idea, "its check failed a reply that follows the line", _text(present))
             finding.spent.append(drafted.said)
@@ -141,7 +141,8 @@ class Drafter:
         candidate = self._with_observed(rule, idea, drafted, present)
         if finding.proven and candidate.pins <= pins_of(finding.proven):
             return None
-        absent, told = await self.prover.contrast(candidate, [rule.line])
+        broken = self.trials.without([rule.line])
+        absent, told = await self.prover.contrast(candidate, broken)
         replies = _text(present), _text(absent)
         if absent.passed:
             finding.unmoved.append(candidate)
@@ -154,11 +155,14 @@ class Drafter:
             return Attempt(idea, "the reply without the line was empty or cut off", *replies)
         finding.spent.append(drafted.said)
         try:
-            finding.proven.append(await self.prover.prove(told, rule, rule))
+            steady, count = await self.prover.prove(told, rule, broken)
         except Unproven as fault:
-            if isinstance(fault, NotGreen) and self.writer.finds_bugs:
+            if isinstance(fault, NotGreen) and drafted.checks:
                 finding.bug = finding.bug or await self._bug(rule, drafted)
+            if isinstance(fault, NotRed):
+                finding.unmoved.append(candidate)
             return Attempt(idea, str(fault), *replies)
+        finding.proven.append(Proven(steady, rule, {rule.line: count}))
         return None
 
     def _placeholders_kept(self, line: ProseLine) -> str:

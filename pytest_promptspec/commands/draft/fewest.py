@@ -23,11 +23,12 @@ async def widen(drafter: Drafter, proven: Proven, rules: Sequence[Rule]) -> None
             if not waiting:
                 return
             group = waiting.pop()
-            if not is_red(case, await drafter.trials.glance(case, [each.line for each in group])):
+            broken = drafter.trials.without([each.line for each in group])
+            if not is_red(case, await drafter.trials.glance(case, broken)):
                 continue
             if len(group) > 1:
                 waiting += [group[: len(group) // 2], group[len(group) // 2 :]]
-            elif count := await drafter.trials.without_lines(case, [group[0].line]):
+            elif count := await drafter.trials.red_on(case, broken):
                 with contextlib.suppress(Unproven):
                     _, samples = await drafter.prover.on_rewording(proven.candidate, group[0])
                     if all(each.passed for each in samples):

@@ -28,7 +28,7 @@ _SHORT = 3
 _MARKED = re.compile(r"""\\?["“`]([^"“”`\\\n]{2,40})\\?["”`]|(?<!\w)'([^'\n]{2,40})'(?!\w)|(<\w+)[ >]""")
 _WORD = re.compile(r"[^\W\d_][\w/&-]*\w")
 _SEVERAL = re.compile(r"(?<![\w/&-])[\w/&-]+(?:, (?:and |or )?[\w/&-]+)+(?: (?:and|or) [\w/&-]+)?")
-_DECISION = re.compile(r"\W*(yes|no)[,.!]", re.IGNORECASE)
+_RANGE = re.compile(r"(?<![\d.,:/-])(\d+)(?: to | ?[-–] ?)(\d+)(?![\d/-]|[.,:]\d)")
 _WORD_LIMIT = re.compile(r"\b(\d{1,4}) words\b")
 
 
@@ -105,15 +105,36 @@ def _holds_only_values(data: Any) -> bool:
 def _from_the_rule(
     rule: Rule, prompt: Sequence[ProseLine], message: str, reply: str
 ) -> Iterator[DraftedCheck]:
-    new = set(figures(reply)).difference(figures(message))
+    ranges = [each for each in _RANGE.findall(rule.line.text) if re.search(_range_pattern(*each), reply)]
+    for ends in ranges:
+        pins = figure_pins(rule.line, " ".join([*ends, "-".join(ends)]))
+        yield DraftedCheck({"type": "regex", "value": _range_pattern(*ends)}, "figure", pins)
+    new = set(figures(reply)).difference(figures(message), *ranges)
     for each in figures(rule.line.text):
-        if each in new:
+        if each in new and not any(each == "-".join(ends) for ends in ranges):
             yield DraftedCheck(holding_one_of([each]), "figure", figure_pins(rule.line, each))
-    used = [each for each in terms(rule.line.text) if _has(reply, each) and not _has(message, each)]
+    offered = [each for each in terms(rule.line.text) if not _has(message, each)]
+    used = [each for each in offered if _has(reply, each)]
+    # Words that a line quotes for a voice come and go in prose, so any one of them will do.
+    voice = [each for each in offered if each.isalpha() and each.islower()]
+    if (
+        len(voice) > 1
+        and set(voice).intersection(used)
+        and len(words(reply)) > _SHORT
+        and not _rivals(used, prompt)
+    ):
+        yield DraftedCheck(
+            {"type": "regex", "value": "(?i)" + "|".join(map(_pattern, voice))}, "term", frozenset(voice)
+        )
+        used = [each for each in used if each not in voice]
     for each in used[:_MOST_TERMS]:
         yield DraftedCheck({"type": "regex", "value": inert(_pattern(each))}, "term", frozenset([each]))
     if others := [each for each in _rivals(used, prompt) if not _has(reply, each)]:
         yield _content({"type": "not-regex", "value": inert("|".join(map(_pattern, others)))})
+
+
+def _range_pattern(low: str, high: str) -> str:
+    return rf"(?<!\d){low}\D{{1,5}}{high}(?!\d)"
 
 
 def _rivals(used: Sequence[str], prompt: Sequence[ProseLine]) -> list[str]:
@@ -123,8 +144,6 @@ def _rivals(used: Sequence[str], prompt: Sequence[ProseLine]) -> list[str]:
 
 
 def _from_the_message(message: str, reply: str) -> Iterator[DraftedCheck]:
-    if "?" in message and (decision := _DECISION.match(reply)):
-        yield _content({"type": "regex", "value": rf"(?i)^\W*{decision[1].lower()}\b"})
     # A reply of about the message's size that has all its facts is a version of it, and no chance mention.
     facts = [*figures(message), *terms(message)]
     is_version = len(words(message)) / 2 <= len(words(reply)) <= 2 * len(words(message))

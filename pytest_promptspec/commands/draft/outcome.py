@@ -16,10 +16,9 @@ from pytest_promptspec.errors import quoted
 from pytest_promptspec.prompts.prose import ProseLine
 from pytest_promptspec.report.words import counted, one_line
 from pytest_promptspec.suites.writing import free_name, slug
-from pytest_promptspec.text import first_few
 
 _XFAIL = "the model does not obey this line yet"
-_BACKED_UP = "Other lines back this one up, so deleting it alone may leave the case green."
+_NOT_GUARDED = "Deleting its line alone may leave the case green."
 _MOST_LISTED = 15
 
 
@@ -37,7 +36,7 @@ class Outcome:
         """`taken` are the suite's ids, and `file` is its path from the current folder."""
         self._findings, self._taken, self._file = findings, set(taken), file
         self.guarded = {line for each in kept for line in each.needs}
-        self.backed_up = {each.rule.line for each in kept if each.backed_up} - self.guarded
+        self.backed_up = {each.rule.line for each in kept if each.weaker_proof} - self.guarded
         self.bugs = [self._bug(each.rule, each.bug) for each in findings if each.bug]
         self.cases: list[NewCase] = []
         for finding in findings:
@@ -51,12 +50,12 @@ class Outcome:
         return model_written(id, origin(lines)) | keys | candidate.data
 
     def _case(self, proven: Proven) -> NewCase:
-        if proven.backed_up:
-            (line, *backers), count = proven.backed_up
-            data = self._new(_name(proven.rule), [line], proven.candidate, description=_BACKED_UP)
-            others = first_few(each.number if each.name == line.name else each.location for each in backers)
-            proof = f"  {count} without {_shown(line)} and the lines that back it up ({others})"
-            return NewCase(data, [data["id"], *_asks(proven.candidate), proof])
+        if proven.weaker_proof:
+            line, (count, version) = proven.rule.line, proven.weaker_proof
+            data = self._new(_name(proven.rule), [line], proven.candidate, description=_NOT_GUARDED)
+            return NewCase(
+                data, [data["id"], *_asks(proven.candidate), f"  {count} {version}: {_shown(line)}"]
+            )
         data = self._new(_name(proven.rule), proven.needs, proven.candidate)
         proofs = (f"  {count} without {_shown(each)}" for each, count in proven.needs.items())
         return NewCase(data, [data["id"], *_asks(proven.candidate), *proofs])

@@ -13,6 +13,7 @@ from pytest_promptspec.engine.results import Sample
 from pytest_promptspec.errors import InputError
 from pytest_promptspec.evidence.comparison import tally
 from pytest_promptspec.evidence.statistics import Count
+from pytest_promptspec.prompts.library import Library
 from pytest_promptspec.prompts.prose import ProseLine
 from pytest_promptspec.suites.case import Case
 from pytest_promptspec.text import words
@@ -29,6 +30,10 @@ class NotGreen(Unproven):
     """It failed with its line there."""
 
 
+class NotRed(Unproven):
+    """It passed too often without its line."""
+
+
 @dataclass(eq=False)
 class Proven:
     candidate: Candidate
@@ -36,8 +41,8 @@ class Proven:
     """The one that its input was written for."""
     needs: dict[ProseLine, Count]
     """Its count without each line that it guards."""
-    backed_up: tuple[Sequence[ProseLine], Count] | None = None
-    """If it guards none: its line and those that back that up, and its count without them all."""
+    weaker_proof: tuple[Count, str] | None = None
+    """If it guards none: its count on the version that did turn it red, and how that differs."""
 
 
 def pins_of(proven: Iterable[Proven]) -> set[str]:
@@ -49,16 +54,14 @@ class Prover:
         self._trials, self._writer = trials, writer
         self._rewordings: dict[Rule, str | None] = {}
 
-    async def contrast(
-        self, candidate: Candidate, lines: Sequence[ProseLine]
-    ) -> tuple[Sample, Candidate | None]:
-        """One reply without the lines. If that is red, the candidate with the checks that tell marked so.
+    async def contrast(self, candidate: Candidate, broken: Library) -> tuple[Sample, Candidate | None]:
+        """One reply on that version. If that is red, the candidate with the checks that tell marked so.
 
         Where a model wrote a check, only that can tell: it says what the line is about.
         """
         written = candidate.of_kind("written")
         tried = candidate.having(written) if written else candidate
-        absent = await self._trials.glance(tried.case, lines)
+        absent = await self._trials.glance(tried.case, broken)
         if not is_red(tried.case, absent):
             return absent, None
         telling = written or candidate.failed_by([absent]) or candidate.of_kind("length")
@@ -71,25 +74,24 @@ class Prover:
                     checks = [each for each in checks if each not in written]
         return absent, candidate.having(replace(each, tells=each in telling) for each in checks)
 
-    async def prove(
-        self, candidate: Candidate, rule: Rule, removed: Rule, backers: Sequence[ProseLine] = ()
-    ) -> Proven:
-        """The input was written for `rule`, and has to need the line of `removed`. Raises Unproven."""
-        candidate, samples = await self.green(candidate, removed)
+    async def prove(self, candidate: Candidate, rule: Rule, broken: Library) -> tuple[Candidate, Count]:
+        """With the checks that held, and its count on `broken`, which lacks the rule. Raises Unproven."""
+        count = await self._red_count(candidate, broken)
+        steady, samples = await self.green(candidate, rule)
         # Some replies may have come close to the bounds that the first one gave.
         replies = [each.reply.text for each in samples if each.reply]
-        candidate = candidate.having(
+        steady = steady.having(
             replace(each, data=length_check(rule, replies).data) if each.kind == "length" else each
-            for each in candidate.checks
+            for each in steady.checks
         )
-        lines = [removed.line, *backers]
-        if (count := await self._trials.without_lines(candidate.core.case, lines)) is None:
-            raise Unproven("it did not fail steadily without the line")
-        return (
-            Proven(candidate, rule, {}, (lines, count))
-            if backers
-            else Proven(candidate, rule, {removed.line: count})
-        )
+        if steady.core.data != candidate.core.data:
+            count = await self._red_count(steady, broken)
+        return steady, count
+
+    async def _red_count(self, candidate: Candidate, broken: Library) -> Count:
+        if (count := await self._trials.red_on(candidate.core.case, broken)) is None:
+            raise NotRed("it did not fail steadily without the line")
+        return count
 
     async def green(self, candidate: Candidate, rule: Rule) -> tuple[Candidate, list[Sample]]:
         """With the checks that every sample passed, reworded or not, and those samples. Raises Unproven."""

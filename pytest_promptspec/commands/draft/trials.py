@@ -55,21 +55,26 @@ class Trials:
     """Each method raises SampleError if a sample ends in an error, which is evidence for nothing."""
 
     def __init__(self, engine: Engine) -> None:
-        self.engine = engine
+        self.engine, self.whole = engine, engine.project.library
         self._capped: dict[tuple[Model, int], Model] = {}
 
-    async def glance(self, case: Case, removed: Sequence[ProseLine] = ()) -> Sample:
-        return (await self._draw(self._side(case, removed, _CHOOSING), 1))[0]
+    async def glance(self, case: Case, broken: Library | None = None) -> Sample:
+        side = (
+            Side(self._cut_short(case), broken, _CHOOSING)
+            if broken is not None
+            else Side(case, self.whole, _CHOOSING)
+        )
+        return (await self._draw(side, 1))[0]
 
     def removal_reached(self, case: Case, line: ProseLine, present: Sample, absent: Sample) -> bool | None:
         """Whether the model read the line for the first sample and not for the second. None if unknown."""
-        return edit_reached(case, self.engine.project.library, self._without([line]), [present], [absent])
+        return edit_reached(case, self.whole, self.without([line]), [present], [absent])
 
     async def passes(self, case: Case, sample: Sample, assertions: Sequence[Assertion]) -> bool:
         """Whether these assertions pass a reply that was drawn for other checks."""
         assert sample.reply
         subject = Subject(sample.reply, self.engine.caller, case.judge, case.conversation)
-        subject = replace(subject, request=case.request(self.engine.project.library, sample.number))
+        subject = replace(subject, request=case.request(self.whole, sample.number))
         verdicts, errors = await grade(assertions, subject)
         if errors:
             raise SampleError(errors[0])
@@ -79,9 +84,9 @@ class Trials:
         """The next test run replays them."""
         return self._sound((await self.engine.run(case, None, numbers, WHOLE)).samples)
 
-    async def without_lines(self, case: Case, lines: Sequence[ProseLine]) -> Count | None:
+    async def red_on(self, case: Case, broken: Library) -> Count | None:
         """Its count, if that is too low for a case that passes all WITH_LINE samples with the line."""
-        side, whole = self._side(case, lines, _PROVING), Count(WITH_LINE, WITH_LINE)
+        side, whole = Side(self._cut_short(case), broken, _PROVING), Count(WITH_LINE, WITH_LINE)
         for size in (STEP, 2 * STEP):
             count = Count(sum(not is_red(case, each) for each in await self._draw(side, size)), size)
             if chance(whole, count) <= CHANCE:
@@ -91,11 +96,8 @@ class Trials:
         return None
 
     async def reworded(self, case: Case, line: ProseLine, text: str) -> list[Sample]:
-        side = Side(case, self.engine.project.library.edited([Edit.replace(line, text)]), _PROVING)
+        side = Side(case, self.whole.edited([Edit.replace(line, text)]), _PROVING)
         return await self._draw(side, REWORDED)
-
-    def _side(self, case: Case, removed: Sequence[ProseLine], series: Series) -> Side:
-        return Side(self._cut_short(case) if removed else case, self._without(removed), series)
 
     def _cut_short(self, case: Case) -> Case:
         """Without its line, a small model may write for minutes. It is stopped well past the case's limit."""
@@ -109,9 +111,9 @@ class Trials:
         capped = replace(model, settings=model.settings.model_copy(update={"params": params | {name: cap}}))
         return replace(case, model=self._capped.setdefault((model, cap), capped))
 
-    def _without(self, lines: Sequence[ProseLine]) -> Library:
+    def without(self, lines: Sequence[ProseLine]) -> Library:
         try:
-            return without(self.engine.project.library, lines)
+            return without(self.whole, lines)
         except EditError as error:
             raise SampleError(f"the line cannot be removed: {error}") from None
 

@@ -70,9 +70,6 @@ class Attempt:
 
 
 class Writer:
-    finds_bugs = True
-    """Whether its checks are sound enough that a reply which fails one may be called disobedient."""
-
     def __init__(
         self,
         engine: Engine,
