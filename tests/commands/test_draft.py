@@ -280,6 +280,16 @@ def test_a_figure_is_checked_whole_and_by_a_rule(shop, server, fixer):
     shop.pytest().assert_outcomes(failed=1)
 
 
+def test_a_figure_that_the_model_guesses_is_proven_by_changing_it(shop, server, fixer):
+    shop.write(POLICY, REFUNDS)
+    fixer.ideas[REFUNDS] = [[idea("When is my refund due?", "contains", "30")]]
+    server.answer = lambda call: obedient(call) if call.system else "Usually 30 days."
+    draft(shop, "--yes").fnmatch_lines(
+        ["*0/3 with other figures in this line*", "1 case for 0 of 1 line, and for 1 whose deletion alone*"]
+    )
+    assert failures_with(shop, REFUNDS.replace("30", "14")) == 1
+
+
 def test_a_figure_that_is_beside_the_point_is_not_demanded(shop, server, fixer):
     shop.write(POLICY, REFUNDS)
     fixer.ideas[REFUNDS] = [[idea("Hello", "contains", "hi")]]
@@ -455,6 +465,13 @@ def test_a_small_fixer_writes_only_the_input_and_the_figure_comes_from_the_reply
     assert failures_with(shop, REFUNDS.replace("30", "300")) == 1
 
 
+def test_a_small_fixer_is_not_asked_about_examples(shop, server):
+    prompt = f"For example:\n- We love bikes.\n- Ride far.\nUser: Hi there\n\n- {BRAKES}\n"
+    draft_with_small(shop, server, prompt, "chat", {})
+    asked = {each for call in server.calls_to("fixer") for each in re.findall("Rule: (.*)", call.input)}
+    assert asked == {BRAKES}
+
+
 LABELS = "The teams are Sales, Repairs and Billing.\n"
 TICKETS = {"Sales": "a new bike", "Repairs": "a flat tyre", "Billing": "a wrong bill"}
 
@@ -496,7 +513,7 @@ def test_lines_that_back_each_other_up_get_cases_but_are_not_called_guarded(shop
     draft_with_small(shop, server, prompt, "process", TICKETS).fnmatch_lines(
         [
             f"*0/3 without this line and those that back it up (3): {POLICY}:1 *",
-            "3 cases for 0 of 3 lines, and for 1 that others back up.",
+            "3 cases for 0 of 3 lines, and for 1 whose deletion alone would pass.",
         ]
     )
     assert all("alone may leave the case green" in case.description for case in Project.load().cases())

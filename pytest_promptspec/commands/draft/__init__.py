@@ -12,12 +12,12 @@ from pytest_promptspec.commands.calling import (
     say_cost,
     with_progress,
 )
-from pytest_promptspec.commands.draft.backed_up import prove_backed_up
 from pytest_promptspec.commands.draft.drafter import USUAL_DRAFTS, USUAL_SAMPLES, Drafter, Finding
 from pytest_promptspec.commands.draft.fewest import fewest, replaceable, widen
 from pytest_promptspec.commands.draft.lines import chosen_lines, mention, mentions, rules_of
 from pytest_promptspec.commands.draft.outcome import NewCase, Outcome
 from pytest_promptspec.commands.draft.proof import Proven
+from pytest_promptspec.commands.draft.unneeded_lines import prove_unneeded
 from pytest_promptspec.commands.selection import typed_suite
 from pytest_promptspec.coverage.measuring import measure, within_budget
 from pytest_promptspec.coverage.narrowing import narrowed
@@ -112,7 +112,7 @@ async def _work(
     calls = {line: len(rules_of(line)) * (USUAL_SAMPLES + USUAL_DRAFTS) for line in lines}
     by_line = await within_budget(engine, lines, drafter.draft, lambda line: calls[line])
     findings = [each for found in by_line for each in found]
-    await prove_backed_up(drafter, findings)
+    await prove_unneeded(drafter, findings)
     proven = [each for finding in findings for each in finding.proven]
     rules = replaceable(proven)
     await engine.gather(widen(drafter, each, rules) for each in proven if each.needs)
@@ -123,8 +123,8 @@ def _tally(outcome: Outcome, findings: Sequence[Finding], chosen: int) -> list[s
     tried = len({each.line for each in findings})
     guarded, before = len(outcome.guarded), chosen - tried
     line = f"{counted(len(outcome.cases), 'case')} for {guarded:,} of {counted(tried, 'line')}"
-    if outcome.backed_up:
-        line += f", and for {len(outcome.backed_up):,} that others back up"
+    if outcome.watched:
+        line += f", and for {len(outcome.watched):,} whose deletion alone would pass"
     lines = [f"{line}; {before:,} more had a case already." if before else f"{line}."]
     if left := len({each.line for each in findings if each.stopped == "budget"}):
         advice = "Run it again to go on: finished calls are replayed."

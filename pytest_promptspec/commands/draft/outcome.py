@@ -36,7 +36,7 @@ class Outcome:
         """`taken` are the suite's ids, and `file` is its path from the current folder."""
         self._findings, self._taken, self._file = findings, set(taken), file
         self.guarded = {line for each in kept for line in each.needs}
-        self.backed_up = {each.rule.line for each in kept if each.weaker_proof} - self.guarded
+        self.watched = {each.rule.line for each in kept if each.weaker_proof} - self.guarded
         self.bugs = [self._bug(each.rule, each.bug) for each in findings if each.bug]
         self.cases: list[NewCase] = []
         for finding in findings:
@@ -85,7 +85,7 @@ class Outcome:
                 continue
             if error := next((each.error for each in findings if each.stopped), ""):
                 stopped.append([_shown(line), f"  {one_line(error)}"])
-            elif line in self.backed_up:
+            elif line in self.watched:
                 continue
             elif line not in self.guarded and (inputs := _idle_on(findings)):
                 idle.append([f"{_shown(line)} ({counted(inputs, 'input')})"])

@@ -4,8 +4,10 @@ Shown the whole prompt, it plays the assistant or drifts to another line, and it
 are mostly wrong.
 """
 
+import itertools
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Literal
 
 from pydantic import BaseModel, RootModel
@@ -15,6 +17,7 @@ from pytest_promptspec.commands.draft.observed import label_lists, terms
 from pytest_promptspec.commands.draft.writer import PROMPTS, Attempt, Idea, Ideas, Writer
 from pytest_promptspec.drafting.inputs import TEXT, draft
 from pytest_promptspec.prompts.prompt import Message
+from pytest_promptspec.prompts.prose import ProseLine
 from pytest_promptspec.targets.calling.ask import all_of, json_format, tagged
 
 _LINES_SHOWN = 20
@@ -25,6 +28,7 @@ _NO_RULE = re.compile(
 """A turn of an example, or a caption."""
 _SIZE_OF_REPLY = re.compile(r"\d+ (?:word|sentence|paragraph|line|character|bullet)s?")
 _AMOUNT = re.compile(r"[$€£]?\d[\d.,:]*(?:(?: to |-)\d+)?%?(?: [^\W\d]+)?")
+_EXAMPLES = re.compile(r"\b(?:example|sample)s?\b[^.]{0,60}:\W*\Z", re.IGNORECASE)
 _CONDITION = re.compile(r"\b(?:if|unless|when)\b", re.IGNORECASE)
 
 
@@ -35,6 +39,20 @@ class _Job(BaseModel):
 
 
 class SmallWriter(Writer):
+    @cached_property
+    def _sample_lines(self) -> set[ProseLine]:
+        """The items right under a caption such as "Examples:". It would write a quiz on them, and no test."""
+        found: set[ProseLine] = set()
+        for above, line in itertools.pairwise(each for each in self._lines if each.text.strip()):
+            follows = (line.name, line.number - 1) == (above.name, above.number)
+            if (
+                follows
+                and (above in found or _EXAMPLES.search(above.text))
+                and line.text.lstrip()[0] in '-*>"'
+            ):
+                found.add(line)
+        return found
+
     def messages(self, rule: Rule, attempts: Sequence[Attempt] = ()) -> list[Message]:
         """They ask what the whole prompt is for, so one answer serves every rule."""
         start = "\n".join(each.text for each in self._lines[:_LINES_SHOWN])
@@ -42,10 +60,12 @@ class SmallWriter(Writer):
 
     async def ideas(self, rule: Rule, attempts: Sequence[Attempt]) -> Ideas:
         """An input for each label or amount of the rule. A second round is drawn more freely."""
-        if _NO_RULE.match(rule.line.text):
+        if _NO_RULE.match(rule.line.text) or rule.line in self._sample_lines:
             return Ideas(cases=[])
         shape = json_format(job={"type": "string", "enum": ["process", "chat"]}, given=TEXT, topic=TEXT)
         job = await draft(self._engine, self.messages(rule), shape, _Job)
+        if job.job == "process" and attempts and all(each.changed_nothing for each in attempts):
+            return Ideas(cases=[])  # One text is much like another.
         conditional = bool(_CONDITION.search(rule.text))
         labels = _labels(rule.text, conditional)
         amounts = _AMOUNT.findall(_SIZE_OF_REPLY.sub("", rule.text)) if job.job == "chat" else []
