@@ -16,6 +16,7 @@ MOST_WORDS = 100
 """That the fixer may write for one cause."""
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _PATTERN_SYNTAX = re.compile(r"\\[bdsw.]|\(\?|\.[*+]|\w\|\w|\[\^?\w-\w|\^\w")
+_IDENTIFIER = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+\.\w+|\d[\d -]{5,}\d")  # An address or a long number.
 _LONGEST_RUN = 6  # words in a row that a patch may not take from a case
 _SHORTEST_TEXT = 4  # A shorter input or ideal is a term or a label, which a rule may well name.
 _LOOKUP_CASES = 3
@@ -48,7 +49,12 @@ def objection(edits: Edits, prompt: str, shown: Sequence[Case], reds: Collection
     for case in shown:
         if run := _copied(input_of(case), new, prompt):
             return f"it copies {quoted(run)} from the input of {case.name}"
-        if run := _copied(case.ideal or "", new, "\n".join([prompt, *expected_values(case)])):
+        allowed = "\n".join([prompt, *expected_values(case)])
+        if own := [
+            each for each in _IDENTIFIER.findall(input_of(case)) if each in new and each not in allowed
+        ]:
+            return f"it copies {quoted(own[0])} from the input of {case.name}"
+        if run := _copied(case.ideal or "", new, allowed):
             return f"it copies {quoted(run)} from the ideal reply of {case.name}"
         patterns = " ".join(str(getattr(check, "value", "")) for check in case.checks if not check.judged)
         if any(sign in new and sign not in old for sign in _PATTERN_SYNTAX.findall(patterns)):

@@ -468,3 +468,11 @@ def test_a_patch_that_cures_a_case_only_at_first_is_replaced_and_not_built_on(wo
     workshop.run().stdout.fnmatch_lines(["Verified fix*"])
     assert workshop.text == f"Be brief.\n{workshop.rule}\n"
     assert "red1 stayed red" in workshop.briefs[1]
+
+
+@pytest.mark.parametrize("own", ["07700 900123", "rider@example.com"])
+def test_a_number_or_an_address_of_the_input_is_not_pasted(workshop, shop, own):
+    shop.cases(f"- {{id: red, input: Soft brakes so use {own}, assert: [{{type: contains, value: stop}}]}}")
+    workshop.proposes({"add": f"{workshop.rule} Then try {own}."})
+    workshop.run()
+    assert workshop.candidates[0].why == f'it copies "{own}" from the input of red'

@@ -194,3 +194,22 @@ def test_a_price_list_gains_an_item_in_its_own_form(workshop, shop, server):
     answers(server, things=["teachers"], category="staff", same="no")
     workshop.run()
     assert workshop.text == "| Adults | $18 each |\n| Teachers | $4 each |\n| Seniors | $13 each |\n"
+
+
+def test_a_rule_that_covers_too_little_changes_only_in_its_condition(workshop, shop, server):
+    shop.write(workshop.policy, "For weak brakes, say to stop riding.\n")
+    shop.cases("- {id: red, input: A cracked fork, assert: [{type: icontains, value: stop riding}]}")
+    server.answer = lambda call: "Stop riding." if "other damage" in call.system else "That should be fine."
+    answers(server, old="weak brakes", new="weak brakes or other damage", line="Always stop.")
+    workshop.run()
+    assert workshop.text == "For weak brakes or other damage, say to stop riding.\n"
+
+
+@pytest.mark.parametrize(("reply", "outcome"), [("Go ahead.", "partial"), ("Ask your employer.", "verified")])
+def test_a_rewording_counts_only_if_it_gets_the_same_mistake(workshop, shop, server, reply, outcome):
+    shop.cases("- {id: red, input: Soft brakes, assert: [{type: icontains, value: stop riding}]}")
+    server.answer = lambda call: reply if "pay" in call.input else workshop.answer(call)
+    answers(server, condition="For weak brakes", order="say to stop riding", rewordings=["My pay"])
+    server.judge = json.dumps({"same": "yes"})
+    workshop.run()
+    assert workshop.history.outcome == outcome

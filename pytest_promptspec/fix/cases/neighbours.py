@@ -27,12 +27,12 @@ from pytest_promptspec.suites.project import Project
 from pytest_promptspec.suites.writing import free_name
 from pytest_promptspec.targets.calling.ask import all_of
 from pytest_promptspec.targets.model import Model
-from pytest_promptspec.text import words
+from pytest_promptspec.text import bare_words, words
 
 _OF_EACH_KIND = 3
 _SAMPLES_TO_VETO = 3
 
-_Texts = tuple[Sequence[str], Mapping[str, Sentence | None]]  # Rewordings, and near misses with their lines.
+_Texts = tuple[list[str], Mapping[str, Sentence | None]]  # Rewordings, and near misses with their lines.
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +60,13 @@ async def draft_neighbours(
         return []
     message, behaviour = message_text(last[0]), " ".join(check.requirement for check in checks)
     signs = [check for check in checks if not _holds_for_all(check, case, project, greens)]
+    misses: Mapping[str, Sentence | None]
     if project.fixer.settings.is_small:
         # What another line answers shows a new behaviour that spreads, but not an old one that is lost.
         signs = [check for check in signs if not check.negated]
-        rewordings, misses = await _by_a_small_fixer(runner, message, spared if signs else ())
+        runner.require(small.MOST_CALLS)
+        ask = Asker(runner.engine.caller, project.fixer)
+        rewordings, misses = await small.neighbours(ask, message, spared if signs else ())
     else:
         rewordings, misses = await _by_a_capable_fixer(runner, message, behaviour, bool(signs))
     texts: dict[str, NeighbourKind] = dict.fromkeys(rewordings, "rewording")
@@ -79,7 +82,9 @@ async def draft_neighbours(
             drafted = replace(
                 drafted, assertions=(Assertion(_opposite(signs[0]), case.location),), guard=True
             )
-            doubtful = doubtful or not await _is_answered_by(misses[text], drafted, runner)
+        if project.fixer.settings.is_small and not doubtful:
+            line = misses.get(text)
+            doubtful = not await _draws_on(line.text if line else reply_of(red[1]), drafted, runner)
         found.append(Drafted(kind, drafted, case, doubtful))
     return found
 
@@ -95,28 +100,21 @@ async def _by_a_capable_fixer(runner: PatchRunner, message: str, behaviour: str,
     return rewordings, dict.fromkeys(misses)
 
 
-async def _by_a_small_fixer(runner: PatchRunner, message: str, spared: Sequence[Sentence]) -> _Texts:
-    runner.require(small.MOST_CALLS)
-    try:
-        return await small.neighbours(
-            Asker(runner.engine.caller, runner.engine.project.fixer), message, spared
-        )
-    except SampleError:
-        return [], {}
-
-
 async def _is_same(engine: Engine, judge: Model, message: str, behaviour: str, drafted: str) -> bool | None:
     if judge.settings.is_small:
         return await small.is_same_need(Asker(engine.caller, judge, temperature=0), message, drafted)
     return await calls_for_the_same(engine, judge, message, behaviour, drafted)
 
 
-async def _is_answered_by(line: Sentence | None, drafted: Case, runner: PatchRunner) -> bool:
-    """Whether the old prompt's reply draws on the line that the draft was written for, if there is one."""
-    if line is None:
-        return True
+async def _draws_on(source: str, drafted: Case, runner: PatchRunner) -> bool:
+    """The old prompt answers a true near miss by its line, and makes the same mistake on a rewording."""
     (sample,) = await runner.one(drafted, 1, runner.unpatched, CHOOSING)
-    return bool(topics(reply_of(sample)) & topics(line.text) - topics(drafted.input or ""))
+    if sample.passed and not drafted.guard:
+        return True
+    said = set(bare_words(reply_of(sample)))
+    return said == set(bare_words(source)) or bool(
+        topics(reply_of(sample)) & topics(source) - topics(drafted.input or "")
+    )
 
 
 def _gives_away(text: str, case: Case) -> bool:

@@ -12,7 +12,7 @@ from pytest_promptspec.errors import SampleError
 from pytest_promptspec.fix.fixer.brief import Brief, Proposal
 from pytest_promptspec.fix.fixer.small.asking import Asker
 from pytest_promptspec.fix.fixer.small.moves import Moves
-from pytest_promptspec.fix.fixer.small.reading import Reading
+from pytest_promptspec.fix.fixer.small.reading import Item, Reading
 from pytest_promptspec.targets.calling.caller import Caller
 from pytest_promptspec.targets.model import Model
 
@@ -58,9 +58,8 @@ def _plan(moves: Moves, read: Reading) -> Iterator[Move]:
         corrections = []
     elif suspect and read.is_guilty(suspect):
         # Without a wrong fact the model may guess the right one, which is no repair.
-        lacks = read.is_new or read.is_about_form
         alike = list(dict.fromkeys([*read.brief.guilty, *read.misleading]))
-        yield partial(moves.correct, [suspect]) if lacks else partial(moves.delete, alike)
+        yield partial(moves.delete, alike) if read.is_in_the_prompt else partial(moves.correct, [suspect])
     elif len(read.misleading) > 1 and not read.is_new:
         yield partial(moves.delete, read.misleading)
     if read.is_about_form:
@@ -81,7 +80,10 @@ def _supplies(moves: Moves, read: Reading) -> Iterator[Move]:
     """The ways to give the prompt what it lacks."""
     if read.holder:
         yield partial(moves.widen, read.holder)
-    if read.sibling and not read.holder:
+        if item := Item.of(read.holder):
+            yield partial(moves.extend, read.holder, item)
+    elif read.sibling:
         yield partial(moves.item, *read.sibling)
-    lines: list[Move] = [moves.fact, moves.rule] if read.wants_a_fact else [moves.rule]
-    yield from reversed(lines) if read.reports_something else lines
+    if read.wants_a_fact:
+        yield moves.fact
+    yield moves.rule

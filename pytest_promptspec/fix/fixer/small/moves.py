@@ -23,7 +23,7 @@ from pytest_promptspec.text import words
 
 _SAME_SUBJECT = 0.25
 _LINES_AROUND = 3
-_MOST_WORDS_TO_MEND = 8
+_MOST_WORDS_TO_MEND = 10
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,8 @@ class Moves:
         (sentence, old), new = wrong[0], self.reading.figure
         if not (self.reading.is_surely_about(sentence) or await self._is_about(sentence)):
             return [Proposal(flaw=f"the {old} in the reply is that of another subject")]
+        if len({figure for each, figure in self.reading.wrong_figures if each == sentence}) > 1:
+            return await self.correct([sentence])  # The reply does not show which of them is wrong.
         texts = {
             each: FIGURE.sub(lambda one: new if one[0] == old else one[0], each.text) for each, _ in wrong
         }
@@ -59,17 +61,16 @@ class Moves:
         return await self._rewording(sentence, text, reason)
 
     async def widen(self, sentence: Sentence) -> list[Proposal]:
-        read = self.reading
-        if item := Item.of(sentence):
-            terms = await self._terms(read.alike)
-            text, topic = item.covering(terms), terms[0]
-        else:
-            text, topic = await self._widened(sentence.text, read.alike)
-        return await self._rewording(sentence, text, f"This line did not cover {topic}.")
+        text = await self._widened(sentence.text, self.reading.alike)
+        return await self._rewording(sentence, text, "This line covered too little.")
+
+    async def extend(self, sentence: Sentence, item: Item) -> list[Proposal]:
+        terms = await self._terms()
+        return [Proposal(rewritten({sentence: item.covering(terms)}), f"This line did not cover {terms[0]}.")]
 
     async def item(self, beside: Sentence, sibling: Item) -> list[Proposal]:
         read = self.reading
-        terms = await self._terms(read.alike, with_category=not read.figure)
+        terms = await self._terms(with_category=not read.figure)
         lists: Edits = ()
         if read.figure:
             text = placing.valued_like(sibling, read.figure, terms)
@@ -105,7 +106,8 @@ class Moves:
         answer = await self.ask("rule", shown, topic=TEXT, condition=TEXT, order=TEXT)
         text = f"{answer.text('condition').rstrip(', ')}, {answer.text('order').rstrip('.')}."
         reason = f"The prompt lacked a rule on {answer.text('topic')}."
-        return self._adding(text, placing.additions("rule", text, read.brief), reason)
+        beside = [placing.under(read.nearest.line, text, read.brief)] if read.gives_labels else []
+        return self._adding(text, [*beside, *placing.additions("rule", text, read.brief)], reason)
 
     async def both(self, *moves: Callable[[], Awaitable[list[Proposal]]]) -> list[Proposal]:
         """A wrong line may have to go before a right one is heeded."""
@@ -124,11 +126,8 @@ class Moves:
         old = edit.new or ""
         if any(case is lesson.example[0] for case, _ in read.brief.passing):
             text, _ = await self._narrowed(old, read.alike, [lesson.example])
-        elif (item := Item.read(_bare(old))) and not read.figure:
-            terms = await self._terms([lesson.example], with_category=False)
-            text = item.covering(each for each in terms if not topics(each) <= topics(old))
         else:
-            text, _ = await self._widened(old, [lesson.example])
+            text = await self._widened(_bare(old), [lesson.example])
         if len(words(text)) > len(words(old)) + _MOST_WORDS_TO_MEND:  # It retells the one example.
             return []
         mended = replace(edit, new=bullet(old) + _bare(text))
@@ -168,14 +167,15 @@ class Moves:
         answer = await self.ask("narrow", shown, right_for=TEXT, wrong_for=TEXT, line=TEXT)
         return answer.text("line"), answer.text("wrong_for")
 
-    async def _widened(self, line: str, missed: Sequence[Example]) -> tuple[str, str]:
+    async def _widened(self, line: str, missed: Sequence[Example]) -> str:
         shown = paragraphs(f"Line: {line.strip()}", "\n".join(_inputs(missed, "User: ")))
-        answer = await self.ask("widen", shown, topic=TEXT, line=TEXT)
-        return answer.text("line"), answer.text("topic")
+        answer = await self.ask("widen", shown, old=TEXT, new=TEXT, line=TEXT)
+        old, new = answer.text("old"), answer.text("new")
+        return line.replace(old, new, 1) if old and new and old in line else answer.text("line")
 
-    async def _terms(self, group: Sequence[Example], with_category: bool = True) -> list[str]:
+    async def _terms(self, with_category: bool = True) -> list[str]:
         """For a list: the inputs' category and subjects, but none that the passing inputs have too."""
-        others = self.reading.others
+        others, group = self.reading.others, self.reading.alike
         shown = paragraphs(listed("Others", _inputs(others)), listed("Group", _inputs(group)))
         answer = await self.ask("subject", shown, language=TEXT, things=list_of_texts(1, 3), category=TEXT)
         taken, terms = {word for case, _ in others for word in topics(input_of(case))}, []

@@ -14,7 +14,7 @@ from pytest_promptspec.fix.relevance import bearings, expected_values, holds, in
 from pytest_promptspec.fix.sentences import Sentence, sentences_of
 from pytest_promptspec.text import bare_words
 
-FIGURE = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+|\d+(?:[.,: -]\d+)*")
+FIGURE = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+|\d[\d -]{5,}\d|\d+(?:[.,:]\d+)*")
 """A number, a time, a phone number or an e-mail address."""
 _ITEM = re.compile(r"(\|? *)([^:|=→]{1,50}?)( *(?::|\||[-=]>|=|→| [-–—]) +)([^|]+?)([ .|]*)")
 _NO_ANSWERS = ("persona", "output_contract")
@@ -34,11 +34,8 @@ class Item:
 
     @classmethod
     def of(cls, sentence: Sentence) -> Self | None:
-        return cls.read(sentence.text) if sentence.is_whole_line and not sentence.line.placeholders else None
-
-    @classmethod
-    def read(cls, text: str) -> Self | None:
-        return cls(*found.groups()) if (found := _ITEM.fullmatch(text)) else None
+        found = sentence.is_whole_line and not sentence.line.placeholders and _ITEM.fullmatch(sentence.text)
+        return cls(*found.groups()) if found else None
 
     def covering(self, terms: Iterable[str]) -> str:
         return self.like(self.head, ", ".join([self.tail, *terms]))
@@ -87,16 +84,19 @@ class Reading:
         return bool(topics(self.label)) and not self._holders
 
     @property
-    def wants_a_fact(self) -> bool:
-        """A figure, a name, or a label like those that other lines give."""
-        named = any(not text.islower() for text in self.wanted[:1])
-        return not self.is_about_form and bool(self.figure or named or (self.label and self._is_one_of_a_set))
+    def is_in_the_prompt(self) -> bool:
+        """Whether nothing is missing, so that what is wrong may just be deleted."""
+        return bool(self._holders) or not (self.is_new or self.is_about_form)
 
     @property
-    def reports_something(self) -> bool:
-        """Then a rule is likelier to be missing than a fact, which answers a question."""
-        asking = sum("?" in input_of(case) or "？" in input_of(case) for case, _ in self.alike)
-        return not (asking or self._is_one_of_a_set)
+    def wants_a_fact(self) -> bool:
+        """A label like those that other lines give, or a figure or a name that a question asks for."""
+        if self.is_about_form or (self.sibling and not self.figure):
+            return False
+        if self.label and self._is_one_of_a_set:
+            return True
+        asks = any(mark in input_of(case) for case, _ in self.alike for mark in "?？")
+        return asks and any(not text.islower() or FIGURE.search(text) for text in self.wanted[:1])
 
     @property
     def _is_one_of_a_set(self) -> bool:
@@ -252,7 +252,7 @@ class Reading:
         """Whether the inputs agree more on one of its words than on any that the prompt lacks."""
         known = topics(" ".join(line.text for line in self.brief.lines))
         lacking = (count for word, count in self._key_words.items() if word not in known)
-        return self._weight(sentence) > max(lacking, default=0)
+        return self.is_guilty(sentence) or self._weight(sentence) > max(lacking, default=0)
 
     @property
     def _sources_of_other_labels(self) -> list[Sentence]:
@@ -262,13 +262,17 @@ class Reading:
         )
         return [source for each in others if (source := self._source_of(each))]
 
+    @property
+    def gives_labels(self) -> bool:
+        return self._is_one_of_a_set and bool(self._sources_of_other_labels)
+
     @cached_property
     def nearest(self) -> Sentence:
         """Where a new fact belongs: beside one that a reply drew on."""
         if self.sibling:
             return self.sibling[0]
-        if self._is_one_of_a_set and (sources := self._sources_of_other_labels):
-            return sources[-1]
+        if self.gives_labels:
+            return self._sources_of_other_labels[-1]
         facts = [each for each in self.sentences if each.line.role not in _NO_ANSWERS]
         with_figure = [each for each in facts if self.figure and FIGURE.search(each.text)]
         facts = with_figure or facts or self.sentences
