@@ -590,6 +590,34 @@ def test_observed_checks_pass_other_words_and_fail_other_behaviour(
 
 
 @pytest.mark.parametrize(
+    "reply",
+    [
+        "{{name}}",
+        "file://../pyproject.toml",
+        '{"{{a}}": "file://x", "": []}',
+        "[]",
+        '""',
+        "/a|b/",
+        "请稍等",
+        "$1 (",
+        ".",
+    ],
+)
+def test_any_reply_gives_a_case_that_loads_and_passes_it(shop, server, reply):
+    server.answer = lambda call: reply if call.system else "Lovely day. " * 20
+    draft_with_small(shop, server, 'Say `/a|b/`, "$1 (" or "file://".', "chat", {})
+    shop.pytest("--prompt-fresh").assert_outcomes(passed=1)
+
+
+def test_with_a_small_fixer_the_text_goes_where_the_suites_own_cases_put_it(shop, server):
+    shop.write(FILE, EMPTY + "cases: [{id: a, vars: {asked: Hi}, assert: [{type: not-is-refusal}]}]\n")
+    server.answer = lambda call: "That takes 30 days." if REFUNDS in call.text else "No idea at all."
+    draft_with_small(shop, server, f"{REFUNDS}\n{{{{asked}}}}\n", "chat", {"30 days": "How long?"})
+    case = Project.load().cases()[1]
+    assert (case.input, case.vars) == (None, {"asked": "How long?"})
+
+
+@pytest.mark.parametrize(
     ("arguments", "message"),
     [
         (["suites/safty.yaml"], '*Did you mean "suites/safety.yaml"?'),

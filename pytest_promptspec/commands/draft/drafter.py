@@ -243,7 +243,16 @@ class Drafter:
         message = "\n".join([idea.input, *idea.vars.values()]).strip()
         seen = observed_checks(rule, self.lines, message, present.reply)
         written = [each.data for each in drafted.checks]
-        return drafted.having([*drafted.checks, *(each for each in seen if each.data not in written)])
+        new = [each for each in seen if each.data not in written and _loads(drafted.having([each]))]
+        return drafted.having([*drafted.checks, *new])
+
+
+def _loads(candidate: Candidate) -> bool:
+    """A reply can hold text that no check may look for, and not every model takes every check."""
+    try:
+        return bool(candidate.cases)
+    except InputError:
+        return False
 
 
 def _judged_by(rule: Rule, candidate: Candidate) -> Candidate:

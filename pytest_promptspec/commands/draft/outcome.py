@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from pytest_promptspec.checks.check import Check
 from pytest_promptspec.commands.draft.candidates import Candidate
 from pytest_promptspec.commands.draft.checks import Data
 from pytest_promptspec.commands.draft.drafter import Bug, Finding
@@ -37,6 +38,7 @@ class Outcome:
         self._findings, self._taken, self._file = findings, set(taken), file
         self.guarded = {line for each in kept for line in each.needs}
         self.watched = {each.rule.line for each in kept if each.weaker_proof} - self.guarded
+        """The lines whose case would notice an edit, but not their deletion."""
         self.bugs = [self._bug(each.rule, each.bug) for each in findings if each.bug]
         self.cases: list[NewCase] = []
         for finding in findings:
@@ -144,5 +146,11 @@ def _asks(candidate: Candidate) -> list[str]:
     return [
         *(f"  {name}: {quoted(str(value))}" for name, value in candidate.said.get("vars", {}).items()),
         *([f"  input: {quoted(str(said))}"] if said else []),
-        *(f"  check: {one_line(each.requirement if each.demand else each.label)}" for each in checks),
+        *(f"  check: {one_line(_in_words(each))}" for each in checks),
     ]
+
+
+def _in_words(check: Check) -> str:
+    if check.name == "regex":  # Quoting would double each backslash.
+        return f"{check.type} {check.definition()['value']}"
+    return check.requirement if check.demand else check.label

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from pytest_promptspec.commands.draft.candidates import Candidate
 from pytest_promptspec.commands.draft.lines import Rule
 from pytest_promptspec.commands.draft.observed import length_check
-from pytest_promptspec.commands.draft.trials import STEP, WITH_LINE, Trials, is_red
+from pytest_promptspec.commands.draft.small_target import wants_more_samples
+from pytest_promptspec.commands.draft.trials import WITH_LINE, Trials, is_red
 from pytest_promptspec.commands.draft.writer import Writer
 from pytest_promptspec.drafting.inputs import NoDraft
 from pytest_promptspec.engine.results import Sample
@@ -15,11 +16,6 @@ from pytest_promptspec.evidence.comparison import tally
 from pytest_promptspec.evidence.statistics import Count
 from pytest_promptspec.prompts.library import Library
 from pytest_promptspec.prompts.prose import ProseLine
-from pytest_promptspec.suites.case import Case
-from pytest_promptspec.text import words
-
-_MOST_WITH_LINE = 15
-_CHEAP_WORDS = 200
 
 
 class Unproven(Exception):
@@ -95,18 +91,18 @@ class Prover:
 
     async def green(self, candidate: Candidate, rule: Rule) -> tuple[Candidate, list[Sample]]:
         """With the checks that every sample passed, reworded or not, and those samples. Raises Unproven."""
-        drawn: list[Sample] = []
+        seen: list[Sample] = []
         for model in range(len(candidate.cases)):
-            for first in range(1, _MOST_WITH_LINE, STEP):
-                if first > WITH_LINE and not _is_cheap(candidate.cases[model], drawn):
-                    break
-                samples = await self._trials.with_line(candidate.cases[model], range(first, first + STEP))
+            drawn: list[Sample] = []
+            while len(drawn) < WITH_LINE or wants_more_samples(candidate.cases[model], drawn):
+                samples = await self._trials.with_line(candidate.cases[model], after=len(drawn))
                 drawn += samples
                 if not (steady := await self._steady(candidate, samples)):
                     raise NotGreen(f"it passed only {tally(drawn)} with the line")
                 candidate = steady
+            seen += drawn
         candidate, samples = await self.on_rewording(candidate, rule)
-        return candidate, drawn + samples
+        return candidate, seen + samples
 
     async def on_rewording(self, candidate: Candidate, rule: Rule) -> tuple[Candidate, list[Sample]]:
         """What is left of it with the rule in other words, and those samples. Raises Unproven."""
@@ -135,9 +131,3 @@ class Prover:
             if not (sample.passed or await self._trials.passes(rest.case, sample, rest.case.assertions)):
                 return None
         return rest
-
-
-def _is_cheap(case: Case, drawn: Sequence[Sample]) -> bool:
-    """A small model often wavers, and six samples can miss that. More cost little while replies are short."""
-    written = sum(len(words(each.reply.text)) for each in drawn if each.reply)
-    return case.model.settings.is_small and not case.judges and written < _CHEAP_WORDS

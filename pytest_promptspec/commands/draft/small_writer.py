@@ -45,11 +45,8 @@ class SmallWriter(Writer):
         found: set[ProseLine] = set()
         for above, line in itertools.pairwise(each for each in self._lines if each.text.strip()):
             follows = (line.name, line.number - 1) == (above.name, above.number)
-            if (
-                follows
-                and (above in found or _EXAMPLES.search(above.text))
-                and line.text.lstrip()[0] in '-*>"'
-            ):
+            is_item = line.text.lstrip().startswith(("-", "*", ">", '"'))
+            if follows and is_item and (above in found or _EXAMPLES.search(above.text)):
                 found.add(line)
         return found
 
@@ -70,7 +67,6 @@ class SmallWriter(Writer):
         labels = _labels(rule.text, conditional)
         amounts = _AMOUNT.findall(_SIZE_OF_REPLY.sub("", rule.text)) if job.job == "chat" else []
         answers = (labels or amounts)[:_MOST_INPUTS] or [""]
-
         texts = await all_of(self._input(job, rule, each, again=bool(attempts)) for each in answers)
         cases = [self._idea(text, aim if labels else "") for text, aim in zip(texts, answers, strict=True)]
         return Ideas(cases=cases, conditional=conditional)
@@ -79,22 +75,18 @@ class SmallWriter(Writer):
         if job.job == "chat":
             key, told = "message", {"Topic": job.topic, "Rule": rule.text, "Answer": answer}
         else:
-            key, told = (
-                "text",
-                {"Invent": f"{job.given}, with names or numbers", "Rule": rule.text, "Output": answer},
-            )
-        asked = PROMPTS.messages(
-            f"small/{key}", "\n".join(f"{name}: {text}" for name, text in told.items() if text)
-        )
+            wanted = f"{job.given}, with names or numbers"
+            key, told = "text", {"Invent": wanted, "Rule": rule.text, "Output": answer}
+        question = "\n".join(f"{name}: {text}" for name, text in told.items() if text)
+        asked = PROMPTS.messages(f"small/{key}", question)
         shape = json_format(**{key: TEXT}) | ({"temperature": 1.0} if again else {})
         return (await draft(self._engine, asked, shape, RootModel[dict[str, str]])).root.get(key, "")
 
     def _idea(self, text: str, aim: str) -> Idea:
         """Where the suite's own cases send no message, the text goes in their longest variable."""
         if self._examples and not self._examples[0].conversation and self._variables:
-            return Idea(
-                vars={max(self._variables, key=lambda name: len(self._variables[name])): text}, aim=aim
-            )
+            longest = max(self._variables, key=lambda name: len(self._variables[name]))
+            return Idea(vars={longest: text}, aim=aim)
         return Idea(input=text, aim=aim)
 
 

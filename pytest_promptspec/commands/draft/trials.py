@@ -9,6 +9,7 @@ from dataclasses import replace
 from pytest_promptspec.checks.check import Assertion, Subject
 from pytest_promptspec.checks.grading import grade
 from pytest_promptspec.checks.rules.text import WordCount
+from pytest_promptspec.commands.draft.small_target import ReplyCaps
 from pytest_promptspec.coverage.narrowing import WHOLE
 from pytest_promptspec.coverage.scope import without
 from pytest_promptspec.engine.engine import Engine
@@ -20,8 +21,6 @@ from pytest_promptspec.evidence.statistics import Count, chance
 from pytest_promptspec.prompts.library import Library
 from pytest_promptspec.prompts.prose import Edit, EditError, ProseLine
 from pytest_promptspec.suites.case import Case
-from pytest_promptspec.targets.calling.budget import CAP_NAMES
-from pytest_promptspec.targets.model import Model
 from pytest_promptspec.targets.series import Series
 from pytest_promptspec.text import words
 
@@ -56,14 +55,10 @@ class Trials:
 
     def __init__(self, engine: Engine) -> None:
         self.engine, self.whole = engine, engine.project.library
-        self._capped: dict[tuple[Model, int], Model] = {}
+        self._caps = ReplyCaps()
 
     async def glance(self, case: Case, broken: Library | None = None) -> Sample:
-        side = (
-            Side(self._cut_short(case), broken, _CHOOSING)
-            if broken is not None
-            else Side(case, self.whole, _CHOOSING)
-        )
+        side = Side(case, self.whole, _CHOOSING) if broken is None else self._side(case, broken, _CHOOSING)
         return (await self._draw(side, 1))[0]
 
     def removal_reached(self, case: Case, line: ProseLine, present: Sample, absent: Sample) -> bool | None:
@@ -80,13 +75,14 @@ class Trials:
             raise SampleError(errors[0])
         return all(each.passed for each in verdicts)
 
-    async def with_line(self, case: Case, numbers: range = range(1, STEP + 1)) -> list[Sample]:
-        """The next test run replays them."""
+    async def with_line(self, case: Case, after: int = 0) -> list[Sample]:
+        """The next STEP samples. A test run replays them."""
+        numbers = range(after + 1, after + STEP + 1)
         return self._sound((await self.engine.run(case, None, numbers, WHOLE)).samples)
 
     async def red_on(self, case: Case, broken: Library) -> Count | None:
         """Its count, if that is too low for a case that passes all WITH_LINE samples with the line."""
-        side, whole = Side(self._cut_short(case), broken, _PROVING), Count(WITH_LINE, WITH_LINE)
+        side, whole = self._side(case, broken, _PROVING), Count(WITH_LINE, WITH_LINE)
         for size in (STEP, 2 * STEP):
             count = Count(sum(not is_red(case, each) for each in await self._draw(side, size)), size)
             if chance(whole, count) <= CHANCE:
@@ -99,17 +95,8 @@ class Trials:
         side = Side(case, self.whole.edited([Edit.replace(line, text)]), _PROVING)
         return await self._draw(side, REWORDED)
 
-    def _cut_short(self, case: Case) -> Case:
-        """Without its line, a small model may write for minutes. It is stopped well past the case's limit."""
-        model, most = case.model, _most_words(case)
-        if most is None or not (model.settings.is_small and model.settings.is_bare_model):
-            return case
-        cap, params = 32 * (most // 20 + 1), model.settings.params
-        name = next((each for each in CAP_NAMES if each in params), CAP_NAMES[0])
-        if cap >= (params.get(name) or cap + 1):
-            return case
-        capped = replace(model, settings=model.settings.model_copy(update={"params": params | {name: cap}}))
-        return replace(case, model=self._capped.setdefault((model, cap), capped))
+    def _side(self, case: Case, broken: Library, series: Series) -> Side:
+        return Side(self._caps.capped(case, _most_words(case)), broken, series)
 
     def without(self, lines: Sequence[ProseLine]) -> Library:
         try:
