@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -118,14 +119,21 @@ TOOLS = {"promptspec": with_promptspec, "gepa": with_gepa}
 TASKS = REPORTED | DEVELOPMENT
 
 
-def attempt(name, tool, options, recorder):
-    prompt, rows = TASKS[name].read(getattr(options, TASKS[name].source))
+@contextmanager
+def task_of(prompt, rows, options, recorder):
     with serve(recorder) as url, tempfile.TemporaryDirectory() as folder:
         write_project(Path(folder), prompt, rows, url, not options.capable)
         with Engine(Project.load(Path(folder))) as engine:
-            task = Task(engine, recorder)
-            found = TOOLS[tool](task)
-            old, new = (task.score(task.parts.unseen, each) for each in (prompt, found["prompt"]))
+            yield Task(engine, recorder)
+
+
+def attempt(name, tool, options, recorder):
+    prompt, rows, fresh = TASKS[name].read(getattr(options, TASKS[name].source))
+    with task_of(prompt, rows, options, recorder) as task:
+        found = TOOLS[tool](task)
+    with task_of(prompt, fresh or rows, options, recorder) as task:
+        unseen = task.dataset.rows if fresh else task.parts.unseen
+        old, new = (task.score(unseen, each) for each in (prompt, found["prompt"]))
     return found | {
         "added words": len(words(found["prompt"])) - len(words(prompt)),
         "before": [row.passed for row in old.rows],

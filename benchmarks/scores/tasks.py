@@ -8,6 +8,8 @@ from dataclasses import dataclass
 FACET = "instructions/task"
 ROWS = 250
 """Of a task: 25% to learn from, 35% to choose on, and 40% that neither tool sees."""
+FRESH_ROWS = 150
+"""Where the data has more rows, both tools are measured on so many others."""
 GEPA_CALLS = 800
 FIX_CALLS = 450
 """Of these, 200 are kept for the unseen rows. The rest and the test run's 150 are half of GEPA's calls."""
@@ -44,10 +46,12 @@ class Intents:
         with file.open(encoding="utf-8", newline="") as lines:
             every = [(each["text"], each["category"]) for each in csv.DictReader(lines)]
         intents = list(dict.fromkeys(intent for _, intent in every))[self.first - 1 :][:10]
-        lots, own = random.Random(0), ([row for row in every if row[1] == each] for each in intents)
+        lots, own = random.Random(0), [[row for row in every if row[1] == each] for each in intents]
         rows = [row for some in own for row in lots.sample(some, ROWS // len(intents))]
+        left = ([row for row in some if row not in rows] for some in own)
+        fresh = [row for some in left for row in lots.sample(some, FRESH_ROWS // len(intents))]
         prompt = "Classify a bank customer's message. Reply with one intent alone."
-        return f"{prompt}\nIntents: {', '.join(intents)}.\n", rows
+        return f"{prompt}\nIntents: {', '.join(intents)}.\n", rows, fresh
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class Puzzles:
     def read(self, folder):
         examples = json.loads((folder / f"{self.name}.json").read_bytes())["examples"]
         rows = [(each["input"], each["target"]) for each in examples]
-        return f"Answer the question. Reply with {self.form}.\n", rows
+        return f"Answer the question. Reply with {self.form}.\n", rows, []
 
 
 _LETTER = "the option's letter alone, such as (A)"

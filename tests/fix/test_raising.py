@@ -424,14 +424,16 @@ def test_a_small_fixer_has_a_job_for_form_and_one_for_each_class(desk):
     def fixer(call):
         if "Wrong:" in call.input:
             return json.dumps({"shape": "Be brief.", "ban": "Give the name alone."})
-        team, topic = re.search(r'The answer (\w+):\n"my (\w+)', call.input).groups()
-        assert re.search(r'Other answers:\n"my .*" -> repairs', call.input)
-        return json.dumps({"line": f"Send {topic} to {team}."})
+        return json.dumps({"situations": [re.search(r'Label \w+:\n"my (\w+)', call.input)[1], "the like"]})
+
+    def answer(call):
+        rules = dict(re.findall(r"For (\w+) or the like, reply (\w+)", call.system))
+        return ("" if "alone" in call.system else "Team: ") + rules.get(topic_of(call), Desk.answer(call))
 
     desk.make_fixer_small()
-    desk.server.fixer = fixer
-    desk.server.answer = lambda call: ("" if "alone" in call.system else "Team: ") + Desk.answer(call)
-    desk.fix().stdout.fnmatch_lines(["Verified gain: 12 words*"])
+    desk.server.fixer, desk.server.answer = fixer, answer
+    desk.fix().stdout.fnmatch_lines(["Verified gain*", "  accuracy 0.0% -> 100.0%*"])
+    assert {"Give the name alone.", "For stolen or the like, reply fraud."} < desk.rules
 
 
 def test_a_small_fixer_drafts_methods_from_solved_learning_rows(desk):

@@ -125,10 +125,11 @@ class ScoreSearch:
         return record, None
 
     def nearest_attempt(self) -> Candidate | None:
+        """Of the rules that lost, the one that lasted for the most rows."""
         order = ["rejected", "won", "lost"]
         tried = (each for one in reversed(self.history.rounds) for each in reversed(one.candidates))
         lost = [each for each in tried if each.outcome in order and each.why]
-        return min(lost, key=lambda each: order.index(each.outcome), default=None)
+        return min(lost, key=lambda each: (order.index(each.outcome), -each.race.samples), default=None)
 
     def _obstacle(self) -> str:
         if self._locked.issuperset(self._names):

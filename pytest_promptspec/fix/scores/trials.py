@@ -73,12 +73,12 @@ class Trials:
             heats = await all_of(self._run(rows[:size], with_rules(self._patch, [each])) for each in rules)
             merits = {}
             for rule, results in zip(rules, heats, strict=True):
-                rule.flips = self._flips(results)
+                self._credit([rule], results)
                 merits[rule] = rule.flips.fixed - rule.flips.broken + self._better_form(rule, results)
             best = max(rules, key=lambda rule: (merits[rule], -rule.record.words))
             lead = 0 if size == _HEATS[-1] else _LEAD
             for rule in (behind := [r for r in rules if r is not best and merits[best] - merits[r] >= lead]):
-                rule.record.why = f"another rule did as well or better on {len(rows[:size])} choosing rows"
+                rule.record.why = f"{_outcome(rule.flips)}, and a rival did as well or better"
             rules = [rule for rule in rules if rule not in behind]
             if merits[best] <= -lead:
                 return _lost(rules)
@@ -154,6 +154,9 @@ class Trials:
 
 def _lost(rules: Iterable[Rule], together: Flips | None = None) -> list[Rule]:
     for rule in rules:
-        fixed, broken, _ = together or rule.flips
-        rule.record.why = f"of the choosing rows that were run, it fixes {fixed} and breaks {broken}"
+        rule.record.why = _outcome(together or rule.flips)
     return []
+
+
+def _outcome(flips: Flips) -> str:
+    return f"of the choosing rows that were run, it fixes {flips.fixed} and breaks {flips.broken}"

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from pytest_promptspec.datasets.results import RowResult
-from pytest_promptspec.drafting.inputs import TEXT
+from pytest_promptspec.drafting.inputs import TEXT, list_of_texts
 from pytest_promptspec.errors import quoted
 from pytest_promptspec.fix.fixer.brief import Brief, Proposal
-from pytest_promptspec.fix.fixer.small.asking import Answer, Asker, cut, listed
+from pytest_promptspec.fix.fixer.small.asking import Asker, cut, listed
 from pytest_promptspec.fix.fixer.small.placing import additions
 from pytest_promptspec.targets.calling.ask import all_of, paragraphs
 
 _PROMPT_CHARACTERS = 500
 _REPLY_CHARACTERS = 80
-_SHOWN_FORMS, _SHOWN_OTHERS, _SHOWN_OWN, _SHOWN_SOLVED = 3, 2, 6, 5
+_SHOWN_FORMS, _SHOWN_OF_A_CLASS, _SHOWN_SOLVED = 3, 6, 5
 _METHODS = 2
 
 
@@ -40,23 +40,27 @@ class RowJobs:
         ]
 
     async def for_class(self, name: str) -> list[Proposal]:
-        """It is shown no wrong reply, which it would write about."""
-        confused = {row.answer for row in self.wrong}
-        others = [row for row in self.rows if row.expected in confused][:_SHOWN_OTHERS]
+        """It only names the situations. Left to write the rule, it misspells the class or gives advice.
+
+        It is shown no other class, whose subjects it would mix in.
+        """
         own = dict.fromkeys(cut(row.input) for row in (*self.wrong, *self.rows) if row.expected == name)
-        shown = listed("Other answers", _solved(others)), listed(f"The answer {name}", [*own][:_SHOWN_OWN])
-        answer = await self.ask("rows-class", paragraphs(*shown), line=TEXT)
-        return [self._rule(answer, f"The prompt lacked a rule on {name}.")]
+        shown = listed(f"Label {name}", [*own][:_SHOWN_OF_A_CLASS])
+        answer = await self.ask("rows-class", shown, situations=list_of_texts(1, 3))
+        *firsts, last = answer.texts("situations")
+        situations = f"{', '.join(firsts)} or {last}" if firsts else last
+        return [self._rule(f"For {situations}, reply {name}.", f"The prompt lacked a rule on {name}.")]
 
     async def method(self) -> list[Proposal]:
         """Each draft, and each attempt, is shown other rows."""
         count, rest = _METHODS * _SHOWN_SOLVED, [row for row in self.rows if row not in self.wrong]
         rows = [*self.wrong, *rest[(self.brief.attempt - 1) * count :]][:count]
         answers = await all_of(
-            self.ask("rows-method", "\n".join(_solved(rows[at::_METHODS])), task=TEXT, line=TEXT)
+            self.ask("rows-method", _solved(rows[at::_METHODS]), task=TEXT, line=TEXT)
             for at in range(min(_METHODS, len(rows)))
         )
-        return [self._rule(each, "The prompt did not say how to find the answer.") for each in answers]
+        reason = "The prompt did not say how to find the answer."
+        return [self._rule(each.text("line"), reason) for each in answers]
 
     @property
     def _excerpt(self) -> list[str]:
@@ -69,9 +73,9 @@ class RowJobs:
                 room -= len(line)
         return [line for line in lines if line in kept]
 
-    def _rule(self, answer: Answer, reason: str) -> Proposal:
-        return Proposal(additions("rule", answer.text("line"), self.brief)[0], reason)
+    def _rule(self, line: str, reason: str) -> Proposal:
+        return Proposal(additions("rule", line, self.brief)[0], reason)
 
 
-def _solved(rows: Iterable[RowResult]) -> list[str]:
-    return [f"{cut(row.input)} -> {row.expected}" for row in rows]
+def _solved(rows: Iterable[RowResult]) -> str:
+    return "\n".join(f"{cut(row.input)} -> {row.expected}" for row in rows)
