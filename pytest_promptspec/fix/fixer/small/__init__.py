@@ -7,6 +7,7 @@ It cannot find the faulty line in a prompt, keep count of lines, or pick a file.
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain, cycle, islice
 
 from pytest_promptspec.errors import SampleError
 from pytest_promptspec.fix.fixer.brief import Brief, Proposal
@@ -16,11 +17,11 @@ from pytest_promptspec.fix.fixer.small.reading import Item, Reading
 from pytest_promptspec.targets.calling.caller import Caller
 from pytest_promptspec.targets.model import Model
 
-ROUNDS_A_TURN = 7
+ROUNDS_A_TURN = 8
 """About one of each move."""
 LIKELIEST = 4
 """The sentences that are taken out one by one before it is asked, in a long prompt."""
-_TEMPERATURE_OF_LATER_LAPS = 0.8
+_TEMPERATURE_OF_LATER_TRIES = 0.8
 
 Move = Callable[[], Awaitable[list[Proposal]]]
 
@@ -28,12 +29,12 @@ Move = Callable[[], Awaitable[list[Proposal]]]
 async def propose(caller: Caller, model: Model, brief: Brief) -> list[Proposal]:
     """Attempts take the moves in turn. The last attempt's patch is mended too, if it nearly held."""
     read, asker = Reading(brief), Asker(caller, model, sample=brief.attempt, hint=brief.hint)
-    lap, turn = divmod(brief.attempt - 1, len(list(_plan(Moves(asker, read), read))))
-    moves = Moves(replace(asker, temperature=_TEMPERATURE_OF_LATER_LAPS) if lap else asker, read)
-    plan = list(_plan(moves, read))
+    moves, bolder = Moves(asker, read), Moves(replace(asker, temperature=_TEMPERATURE_OF_LATER_TRIES), read)
+    plan = chain(_plan(moves, bolder, read), cycle(_plan(bolder, bolder, read)))
+    planned = next(islice(plan, brief.attempt - 1, None))
     near = [each for each in brief.lessons if each.cured_at == brief.attempt - 1]
     mending: list[Move] = [partial(moves.mend, each) for each in near[-1:]]
-    return [proposal for move in (*mending, plan[turn]) for proposal in await _made(move)]
+    return [proposal for move in (*mending, planned) for proposal in await _made(move)]
 
 
 async def _made(move: Move) -> list[Proposal]:
@@ -43,7 +44,7 @@ async def _made(move: Move) -> list[Proposal]:
         return [Proposal.of_failed_call(error)]
 
 
-def _plan(moves: Moves, read: Reading) -> Iterator[Move]:
+def _plan(moves: Moves, bolder: Moves, read: Reading) -> Iterator[Move]:
     """Likeliest first. What changes a line that may be true comes after what only adds to the prompt."""
     supplies = list(_supplies(moves, read))
     suspect = read.suspect
@@ -68,6 +69,8 @@ def _plan(moves: Moves, read: Reading) -> Iterator[Move]:
     yield from supplies
     if read.misleading and read.wanted:
         yield partial(moves.both, partial(moves.delete, read.misleading), supplies[0])
+    if read.wanted and not read.is_about_form:
+        yield from list(_supplies(bolder, read))[:2]
     if read.likeliest:
         yield partial(moves.correct, read.likeliest)
     if suspect:

@@ -171,7 +171,7 @@ class Moves:
         shown = paragraphs(f"Line: {line.strip()}", "\n".join(_inputs(missed, "User: ")))
         answer = await self.ask("widen", shown, old=TEXT, new=TEXT, line=TEXT)
         old, new = answer.text("old"), answer.text("new")
-        return line.replace(old, new, 1) if old and new and old in line else answer.text("line")
+        return line.replace(old, new, 1) if old and old in line and new not in line else answer.text("line")
 
     async def _terms(self, with_category: bool = True) -> list[str]:
         """For a list: the inputs' category and subjects, but none that the passing inputs have too."""

@@ -180,10 +180,9 @@ class Reading:
 
     @cached_property
     def suspect(self) -> Sentence | None:
-        echoed = [
-            each for each in self.likeliest_first if self._is_echoed(each) and each not in self._holders
-        ]
-        on_subject = [each for each in self.likeliest_first if self.is_on_subject(each)]
+        others = [each for each in self.likeliest_first if each not in self._holders]
+        echoed = [each for each in others if self._is_echoed(each)]
+        on_subject = [each for each in others if self.is_on_subject(each)]
         both = [each for each in echoed if each in on_subject]
         return next(iter([*self.brief.guilty, *both, *echoed, *on_subject]), None)
 
