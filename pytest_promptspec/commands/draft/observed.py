@@ -39,7 +39,8 @@ def observed_checks(
     found = [_content({"type": "tool-called", "value": inert(name)}, name) for name in called]
     if text := reply.text.strip():
         found += _form(text)
-        found += _from_the_rule(rule, prompt, message, text)
+        found += _figures_of(rule.line, message, text)
+        found += _terms_of(rule.line, prompt, message, text)
         found += _from_the_message(message, text)
         found.append(length_check(rule, [text]))
     return found
@@ -102,34 +103,32 @@ def _holds_only_values(data: Any) -> bool:
     return len(words(str(data))) <= _SHORT
 
 
-def _from_the_rule(
-    rule: Rule, prompt: Sequence[ProseLine], message: str, reply: str
-) -> Iterator[DraftedCheck]:
-    ranges = [each for each in _RANGE.findall(rule.line.text) if re.search(_range_pattern(*each), reply)]
+def _figures_of(line: ProseLine, message: str, reply: str) -> Iterator[DraftedCheck]:
+    ranges = [each for each in _RANGE.findall(line.text) if re.search(_range_pattern(*each), reply)]
     for ends in ranges:
-        pins = figure_pins(rule.line, " ".join([*ends, "-".join(ends)]))
+        pins = figure_pins(line, " ".join([*ends, "-".join(ends)]))
         yield DraftedCheck({"type": "regex", "value": _range_pattern(*ends)}, "figure", pins)
-    new = set(figures(reply)).difference(figures(message), *ranges)
-    for each in figures(rule.line.text):
-        if each in new and not any(each == "-".join(ends) for ends in ranges):
-            yield DraftedCheck(holding_one_of([each]), "figure", figure_pins(rule.line, each))
-    offered = [each for each in terms(rule.line.text) if not _has(message, each)]
+    new = set(figures(reply)).difference(figures(message), *ranges, map("-".join, ranges))
+    for each in figures(line.text):
+        if each in new:
+            yield DraftedCheck(holding_one_of([each]), "figure", figure_pins(line, each))
+
+
+def _terms_of(
+    line: ProseLine, prompt: Sequence[ProseLine], message: str, reply: str
+) -> Iterator[DraftedCheck]:
+    offered = [each for each in terms(line.text) if not _has(message, each)]
     used = [each for each in offered if _has(reply, each)]
+    rivals = _rivals(used, prompt)
     # Words that a line quotes for a voice come and go in prose, so any one of them will do.
     voice = [each for each in offered if each.isalpha() and each.islower()]
-    if (
-        len(voice) > 1
-        and set(voice).intersection(used)
-        and len(words(reply)) > _SHORT
-        and not _rivals(used, prompt)
-    ):
-        yield DraftedCheck(
-            {"type": "regex", "value": "(?i)" + "|".join(map(_pattern, voice))}, "term", frozenset(voice)
-        )
+    if len(voice) > 1 and set(voice).intersection(used) and len(words(reply)) > _SHORT and not rivals:
+        pattern = "(?i)" + "|".join(map(_pattern, voice))
+        yield DraftedCheck({"type": "regex", "value": pattern}, "term", frozenset(voice))
         used = [each for each in used if each not in voice]
     for each in used[:_MOST_TERMS]:
         yield DraftedCheck({"type": "regex", "value": inert(_pattern(each))}, "term", frozenset([each]))
-    if others := [each for each in _rivals(used, prompt) if not _has(reply, each)]:
+    if others := [each for each in rivals if not _has(reply, each)]:
         yield _content({"type": "not-regex", "value": inert("|".join(map(_pattern, others)))})
 
 
