@@ -8,8 +8,8 @@ from dataclasses import dataclass
 FACET = "instructions/task"
 ROWS = 250
 """Of a task: 25% to learn from, 35% to choose on, and 40% that neither tool sees."""
-FRESH_ROWS = 150
-"""Where the data has more rows, both tools are measured on so many others."""
+FRESH_ROWS = 15
+"""Of each intent, at most. Where the data has more rows, both tools are measured on these others."""
 GEPA_CALLS = 800
 FIX_CALLS = 450
 """Of these, 200 are kept for the unseen rows. The rest and the test run's 150 are half of GEPA's calls."""
@@ -49,7 +49,7 @@ class Intents:
         lots, own = random.Random(0), [[row for row in every if row[1] == each] for each in intents]
         rows = [row for some in own for row in lots.sample(some, ROWS // len(intents))]
         left = ([row for row in some if row not in rows] for some in own)
-        fresh = [row for some in left for row in lots.sample(some, FRESH_ROWS // len(intents))]
+        fresh = [row for some in left for row in lots.sample(some, min(len(some), FRESH_ROWS))]
         prompt = "Classify a bank customer's message. Reply with one intent alone."
         return f"{prompt}\nIntents: {', '.join(intents)}.\n", rows, fresh
 
