@@ -420,6 +420,16 @@ def test_a_round_that_could_not_be_finished_is_not_begun_and_the_gain_so_far_is_
     assert len(desk.server.calls_to("fixer")) == 1
 
 
+def test_the_cap_is_not_mentioned_once_the_requirement_is_met(desk):
+    desk.server.answer = lambda call: ("" if "alone" in call.system else "Team: ") + Desk.answer(call)
+    desk.proposes("Give the name alone.")
+    desk.suite("accuracy: 0.5")
+    desk.shop.settings("fix_calls = 200")
+    result = desk.fix()
+    result.stdout.fnmatch_lines(["Verified gain: 4 words*"])
+    result.stdout.no_fnmatch_line("*the cap of*")
+
+
 def test_a_small_fixer_has_a_job_for_form_and_one_for_each_class(desk):
     def fixer(call):
         if "Wrong:" in call.input:

@@ -107,7 +107,7 @@ class ScoreSearch:
             stop = str(error)
         if not offer:
             self.history.cause = stop or ("" if self._last else self._why_no_rule())
-        elif stop:
+        elif stop and not _is_enough(offer):
             offer.record.warnings.append(f"More rules may help, but {stop}")
         if offer and self._last and _is_verified(self._last) and not _is_verified(offer):
             return None
@@ -290,6 +290,11 @@ class ScoreSearch:
 
 def _is_verified(offer: Offer) -> bool:
     return offer.record.outcome == "verified"
+
+
+def _is_enough(offer: Offer) -> bool:
+    measures = offer.record.gain.measures if offer.record.gain else []
+    return _is_verified(offer) and all(each.after >= each.least for each in measures)
 
 
 def _has_risen(flips: Flips, level: float) -> bool:

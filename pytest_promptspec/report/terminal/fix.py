@@ -50,7 +50,7 @@ def _gain_lines(record: Candidate, gain: Gain, size: str) -> Iterator[Styled]:
     if gain.rules:
         yield Styled(f"Learned from {counted(gain.learning, 'row')}, and chosen on {gain.choosing:,} others:")
     for rule in gain.rules:
-        yield Styled(f"  {rule.fixed} fixed, {rule.broken} broken  {one_line(rule.edit, 100)}")
+        yield Styled(f"  {rule.fixed} fixed, {rule.broken} broken  {one_line(rule.edit, 54)}")
     yield Styled(f"On unseen rows, {gain.in_words}")
     measures = sorted(gain.measures, key=lambda each: each.after - each.least)
     for each in measures[:_MOST_NAMED]:
