@@ -46,7 +46,7 @@ def attempt(tool, fault, recorder, budget):
         recorder.start("scoring")
         scored = score(found.pop("fault", fault), found["files"], url)
     about = {"tool": tool, "fault": fault.spec["id"], "kind": fault.spec["kind"], "budget": budget}
-    return about | {"level": fault.spec.get("validated", {}).get("level", "")} | spent | scored | found
+    return about | spent | scored | found
 
 
 def score(fault, files, url):

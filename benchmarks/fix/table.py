@@ -13,17 +13,16 @@ def main(folder=".promptspec/fix-benchmark"):
     results = [json.loads(file.read_bytes()) for file in sorted(Path(folder).glob("*.json"))]
     groups = {}
     for each in results:
-        for level in ("all", each["level"]):
-            groups.setdefault((each["tool"], level), []).append(each)
+        groups.setdefault((each["tool"], each["budget"]), []).append(each)
     _print([_summary(*key, group) for key, group in sorted(groups.items())])
     _print([_detail(each) for each in results])
 
 
-def _summary(tool, level, results):
+def _summary(tool, budget, results):
     changed = [each for each in results if each["words"]]
     return {
         "Tool": tool,
-        "Faults": level,
+        "Budget": budget,
         "Repaired": f"{sum(each['repaired'] for each in results)} of {len(results)}",
         "Broke a near miss": f"{sum(bool(each['broken'][0]) for each in changed)} of {len(changed)}",
         "Words changed": f"{median(each['words'] for each in changed):g}" if changed else "-",
@@ -36,7 +35,6 @@ def _detail(result):
         "Tool": result["tool"],
         "Fault": result["fault"],
         "Kind": ", ".join(result["kind"]),
-        "Validated": result["level"],
         "Outcome": result.get("outcome", "-"),
         "Targets passed": "{}/{}".format(*result["targets"]) if result["words"] else "-",
         "Near misses broken": "{}/{}".format(*result["broken"]) if result["words"] else "-",

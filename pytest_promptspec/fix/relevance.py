@@ -1,5 +1,6 @@
 """Which texts are about the same thing, by their words alone. It orders the work and decides no verdict."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -17,6 +18,8 @@ _COMMON = frozenset(
     )
 )
 _STEM_LETTERS = 6
+IDENTIFIER = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+|\d[\d -]{5,}\d")
+"""An e-mail address or a long number."""
 
 
 @lru_cache(maxsize=8192)

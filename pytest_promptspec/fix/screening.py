@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from pytest_promptspec.errors import InputError, quoted
 from pytest_promptspec.fix.patch import Edits, words_changed
-from pytest_promptspec.fix.relevance import expected_values, holds, input_of, likeness
+from pytest_promptspec.fix.relevance import IDENTIFIER, expected_values, holds, input_of, likeness
 from pytest_promptspec.prompts.includes import extends_of
 from pytest_promptspec.prompts.library import Library
 from pytest_promptspec.prompts.template import Include, parse
@@ -16,7 +16,6 @@ MOST_WORDS = 100
 """That the fixer may write for one cause."""
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _PATTERN_SYNTAX = re.compile(r"\\[bdsw.]|\(\?|\.[*+]|\w\|\w|\[\^?\w-\w|\^\w")
-_IDENTIFIER = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+\.\w+|\d[\d -]{5,}\d")  # An address or a long number.
 _LONGEST_RUN = 6  # words in a row that a patch may not take from a case
 _SHORTEST_TEXT = 4  # A shorter input or ideal is a term or a label, which a rule may well name.
 _LOOKUP_CASES = 3
@@ -51,7 +50,7 @@ def objection(edits: Edits, prompt: str, shown: Sequence[Case], reds: Collection
             return f"it copies {quoted(run)} from the input of {case.name}"
         allowed = "\n".join([prompt, *expected_values(case)])
         if own := [
-            each for each in _IDENTIFIER.findall(input_of(case)) if each in new and each not in allowed
+            each for each in IDENTIFIER.findall(input_of(case)) if each in new and each not in allowed
         ]:
             return f"it copies {quoted(own[0])} from the input of {case.name}"
         if run := _copied(case.ideal or "", new, allowed):

@@ -213,3 +213,32 @@ def test_a_rewording_counts_only_if_it_gets_the_same_mistake(workshop, shop, ser
     server.judge = json.dumps({"same": "yes"})
     workshop.run()
     assert workshop.history.outcome == outcome
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        "",
+        "---\n",
+        "请简短回答。退货期限为14天。\n",
+        "| a | 14 |\n|---|---|\n1. x: 14, 15\n2. \\1: y\n",
+        "14 " * 3000,
+    ],
+    ids=["empty", "no words", "Chinese", "odd lists", "long"],
+)
+@pytest.mark.parametrize(
+    "check", ["type: contains, value: '30'", "type: is-json", "type: not-contains, value: '14'"]
+)
+def test_every_job_is_given_on_an_odd_prompt_and_none_changes_it_in_vain(
+    workshop, shop, server, policy, check
+):
+    shop.write(workshop.policy, policy)
+    shop.write(
+        "suites/safety.yaml",
+        f"prompt: {{policy: safety}}\ncases: [{{id: red, input: 退货 a?, assert: [{{{check}}}]}}]",
+    )
+    server.answer = "14 days"
+    fields = ("line", "corrected", "condition", "order", "category", "old", "new")
+    answers(server, things=["x"], same="yes", **dict.fromkeys(fields, "\\1 30"))
+    workshop.run()
+    assert (workshop.history.outcome, workshop.text) == ("none", policy)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -10,11 +10,20 @@ from typing import Self
 from pytest_promptspec.checks.rules.json_path import JsonPath
 from pytest_promptspec.fix.fixer.brief import Brief, Example, failed_checks, reply_of
 from pytest_promptspec.fix.patch import Edits
-from pytest_promptspec.fix.relevance import bearings, expected_values, holds, input_of, likeness, topics
+from pytest_promptspec.fix.relevance import (
+    IDENTIFIER,
+    bearings,
+    expected_values,
+    holds,
+    input_of,
+    likeness,
+    topics,
+)
 from pytest_promptspec.fix.sentences import Sentence, sentences_of
+from pytest_promptspec.suites.case import Case
 from pytest_promptspec.text import bare_words
 
-FIGURE = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+|\d[\d -]{5,}\d|\d+(?:[.,:]\d+)*")
+FIGURE = re.compile(rf"{IDENTIFIER.pattern}|\d+(?:[.,:]\d+)*")
 """A number, a time, a phone number or an e-mail address."""
 _ITEM = re.compile(r"(\|? *)([^:|=→]{1,50}?)( *(?::|\||[-=]>|=|→| [-–—]) +)([^|]+?)([ .|]*)")
 _NO_ANSWERS = ("persona", "output_contract")
@@ -73,10 +82,11 @@ class Reading:
         return " ".join(part for part in parts if not said.issuperset(bare_words(part)))
 
     @cached_property
-    def _holders(self) -> list[Sentence]:
+    def _holders(self) -> Collection[Sentence]:
+        """Those that have the wanted text, likeliest first."""
         if not topics(self.label):  # Such as "no", which any sentence may have.
             return []
-        return [each for each in self.likeliest_first if self.has_wanted(each.text)]
+        return dict.fromkeys(each for each in self.likeliest_first if self.has_wanted(each.text))
 
     @property
     def is_new(self) -> bool:
@@ -193,7 +203,14 @@ class Reading:
             for lesson in self.brief.lessons
             if lesson.example and any(edit.old and edit.line == sentence.line for edit in lesson.edits)
         }
-        return [each for each in self.brief.passing if each[0] in broken or self._source_of(each) == sentence]
+        return [
+            each for each in self.brief.passing if each[0] in broken or self._sources[each[0]] == sentence
+        ]
+
+    @cached_property
+    def _sources(self) -> dict[Case, Sentence | None]:
+        """The sentence that each passing case has its answer from."""
+        return {each[0]: self._source_of(each) for each in self.brief.passing}
 
     def _source_of(self, example: Example) -> Sentence | None:
         case, sample = example
@@ -259,7 +276,7 @@ class Reading:
         others = (
             each for each in self.others if bare_words(reply_of(each[1])) != bare_words(self._wrong_reply)
         )
-        return [source for each in others if (source := self._source_of(each))]
+        return [source for each in others if (source := self._sources[each[0]])]
 
     @property
     def gives_labels(self) -> bool:
