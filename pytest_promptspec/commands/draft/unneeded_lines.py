@@ -73,9 +73,8 @@ async def _without_backers(
                 steady, count = await prover.prove(alone, rules_of(backers[0])[0], without(backers))
                 return Proven(steady, rule, {backers[0]: count})
             steady, count = await prover.prove(told, rule, without([rule.line, *backers]))
-            places = first_few(
-                each.number if each.name == rule.line.name else each.location for each in backers
-            )
+            named = (each.number if each.name == rule.line.name else each.location for each in backers)
+            places = first_few(named, 2)
             return Proven(
                 steady, rule, {}, (count, f"without this line and those that back it up ({places})")
             )
