@@ -14,6 +14,7 @@ _UNSPACED = re.compile(
 _NO_SENTENCE_END = re.compile(
     r"(?:(?:\b(?:[A-Z]|[DJMS]r|Mr?s|Prof|St|e\.g|i\.e|vs)|^\s*\d{1,3})\. +|[!?])\Z", re.ASCII
 )
+_BULLET = re.compile(r"\s*(?:(?:[-*+•]|\d{1,3}[.)])\s+)?")
 _LOOKALIKES = (("’", "'"), ("\xa0", " "), ("\u202f", " "), ("\u2011", "-"), ("\u200b", ""), ("\xad", ""))
 
 
@@ -50,6 +51,15 @@ def sentences(text: str) -> list[str]:
             found.append(text[start:end])
             start = end
     return found
+
+
+def bullet(line: str) -> str:
+    """The mark or number of a list's item, with the white space around it."""
+    return found[0] if (found := _BULLET.match(line)) else ""
+
+
+def without_bullet(line: str) -> str:
+    return line[len(bullet(line)) :]
 
 
 def differences(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int, int, int]]:

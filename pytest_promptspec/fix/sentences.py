@@ -1,14 +1,11 @@
 """A prompt's sentences. A real prompt has whole paragraphs on one line, and a fault is seldom that long."""
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from pytest_promptspec.fix.patch import Edits
 from pytest_promptspec.prompts.prose import Edit, ProseLine
-from pytest_promptspec.text import sentences
-
-_BULLET = re.compile(r"\s*(?:(?:[-*•]|\d{1,3}[.)]) +)?")
+from pytest_promptspec.text import bullet, sentences
 
 
 @dataclass(frozen=True)
@@ -21,11 +18,6 @@ class Sentence:
     @property
     def is_whole_line(self) -> bool:
         return self.line.text == bullet(self.line.text) + self.text
-
-
-def bullet(text: str) -> str:
-    """With the indentation before it."""
-    return found[0] if (found := _BULLET.match(text)) else ""
 
 
 def sentences_of(lines: Iterable[ProseLine]) -> list[Sentence]:

@@ -465,6 +465,27 @@ def test_a_small_fixer_writes_only_the_input_and_the_figure_comes_from_the_reply
     assert failures_with(shop, REFUNDS.replace("30", "300")) == 1
 
 
+@pytest.mark.parametrize(
+    ("rule", "reply", "is_broken"),
+    [
+        ("- Answer in at most 3 words.", "That is quite a long one.", True),
+        ("- Answer in at most 9 words.", "That is quite a long one.", False),
+        ("Give a title of at most 3 words.", "That is quite a long one.", False),
+        ('Never say "sorry".', "Sorry, we are shut.", True),
+        ('Never say "so".', "Sorry, we are shut.", False),
+        ('Never say "sorry" unless we are shut.', "Sorry, we are shut.", False),
+        ("Reply only in JSON.", "Here it is: {}", True),
+    ],
+)
+def test_with_a_small_fixer_a_rule_that_spells_out_its_check_is_found_broken(
+    shop, server, rule, reply, is_broken
+):
+    server.answer = reply
+    said = draft_with_small(shop, server, f"{rule}\n", "chat", {})
+    assert ("Rules that the model does not obey:" in said.str()) == is_broken
+    assert ("xfail" in shop.read(FILE)) == is_broken
+
+
 def test_a_small_fixer_is_not_asked_about_examples(shop, server):
     prompt = f"For example:\n- We love bikes.\n- Ride far.\nUser: Hi there\n\n- {BRAKES}\n"
     draft_with_small(shop, server, prompt, "chat", {})

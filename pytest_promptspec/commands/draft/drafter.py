@@ -128,6 +128,7 @@ class Drafter:
         present = await self.trials.glance(case)
         if not (present.passed or is_red(case, present)):
             return Attempt(idea, "the reply was empty or cut off")
+        finding.bug = finding.bug or await self._broken_demand(rule, drafted, present)
         if not (present.passed or drafted.checks):
             return Attempt(idea, "the reply failed a check of the suite's defaults", _text(present))
         if not present.passed:
@@ -184,6 +185,16 @@ class Drafter:
             if 2 * len(red := await self._red_samples(candidate)) < STEP:
                 return None
         return Bug(candidate, Count(STEP - len(red), STEP), _text(red[0]))
+
+    async def _broken_demand(self, rule: Rule, drafted: Candidate, present: Sample) -> Bug | None:
+        """The check is the rule's own words, so no judge has to agree."""
+        if not (demand := self.writer.demand(rule)):
+            return None
+        candidate = drafted.having([DraftedCheck(demand)])
+        if await self.trials.passes(candidate.case, present, candidate.case.assertions[-1:]):
+            return None
+        red = await self._red_samples(candidate)
+        return Bug(candidate, Count(STEP - len(red), STEP), _text(red[0])) if 2 * len(red) >= STEP else None
 
     async def _red_samples(self, candidate: Candidate) -> list[Sample]:
         return [each for each in await self.trials.with_line(candidate.case) if is_red(candidate.case, each)]

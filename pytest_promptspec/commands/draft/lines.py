@@ -10,10 +10,9 @@ from pytest_promptspec.errors import InputError, Location, unknown
 from pytest_promptspec.prompts.library import Library
 from pytest_promptspec.prompts.prose import ProseLine
 from pytest_promptspec.suites.case import Case
-from pytest_promptspec.text import sentences, words
+from pytest_promptspec.text import sentences, without_bullet, words
 
 _HEADING = re.compile(r"\s*#{1,6}\s")
-_LIST_MARK = re.compile(r"\A\s*(?:[-*+•]|\d{1,3}[.)])\s+")
 _FEWEST_WORDS = 4
 
 
@@ -26,7 +25,7 @@ class Rule:
 
     @property
     def is_whole_line(self) -> bool:
-        return self.text == _LIST_MARK.sub("", self.line.text).strip()
+        return self.text == without_bullet(self.line.text).strip()
 
     def line_with(self, text: str) -> str:
         return self.line.text.replace(self.text, text, 1)
@@ -35,7 +34,7 @@ class Rule:
 def rules_of(line: ProseLine) -> list[Rule]:
     """A sentence too short to stand alone goes with its neighbour."""
     texts: list[str] = []
-    for each in sentences(_LIST_MARK.sub("", line.text)):
+    for each in sentences(without_bullet(line.text)):
         if texts and min(len(words(each)), len(words(texts[-1]))) < _FEWEST_WORDS:
             texts[-1] += each
         else:

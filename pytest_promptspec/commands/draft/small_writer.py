@@ -12,6 +12,7 @@ from typing import Literal
 
 from pydantic import BaseModel, RootModel
 
+from pytest_promptspec.commands.draft.checks import Data, assertion, escaped, inert
 from pytest_promptspec.commands.draft.lines import Rule
 from pytest_promptspec.commands.draft.observed import label_lists, terms
 from pytest_promptspec.commands.draft.writer import PROMPTS, Attempt, Idea, Ideas, Writer
@@ -30,6 +31,14 @@ _SIZE_OF_REPLY = re.compile(r"\d+ (?:word|sentence|paragraph|line|character|bull
 _AMOUNT = re.compile(r"[$€£]?\d[\d.,:]*(?:(?: to |-)\d+)?%?(?: [^\W\d]+)?")
 _EXAMPLES = re.compile(r"\b(?:example|sample)s?\b[^.]{0,60}:\W*\Z", re.IGNORECASE)
 _CONDITION = re.compile(r"\b(?:if|unless|when)\b", re.IGNORECASE)
+_MOST_WORDS = re.compile(
+    r"(?i)(?:answer|reply|respond|keep (?:\w+ )?(?:answer|repl|response))\D{0,40}"
+    r"\b(?:at most|no more than|under|fewer than|up to) (\d{1,4}) words"
+)
+_FORBIDDEN = re.compile(
+    r'(?i)(?:never|do not|don.t) (?:say|write|use)(?: the \w+)? ["“]([^"”]+?)[.,!]?["”]\W*\Z'
+)
+_ONLY_JSON = re.compile(r"(?i)(?:answer|reply|respond) (?:only (?:in|with) JSON|(?:in|with) JSON only)\b")
 
 
 class _Job(BaseModel):
@@ -70,6 +79,16 @@ class SmallWriter(Writer):
         texts = await all_of(self._input(job, rule, each, again=bool(attempts)) for each in answers)
         cases = [self._idea(text, aim if labels else "") for text, aim in zip(texts, answers, strict=True)]
         return Ideas(cases=cases, conditional=conditional)
+
+    def demand(self, rule: Rule) -> Data | None:
+        text = rule.text
+        if _CONDITION.search(text):
+            return None
+        if found := _MOST_WORDS.match(text):
+            return assertion("max-words", [found[1]])
+        if found := _FORBIDDEN.match(text):
+            return {"type": "not-regex", "value": inert(rf"(?i)(?<!\w){escaped(found[1])}(?!\w)")}
+        return assertion("json", []) if _ONLY_JSON.match(text) else None
 
     async def _input(self, job: _Job, rule: Rule, answer: str, again: bool) -> str:
         if job.job == "chat":

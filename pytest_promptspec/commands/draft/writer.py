@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator
 
-from pytest_promptspec.commands.draft.checks import TEXT_KINDS, TOOL_KINDS, figures
+from pytest_promptspec.commands.draft.checks import TEXT_KINDS, TOOL_KINDS, Data, figures
 from pytest_promptspec.commands.draft.lines import Rule
 from pytest_promptspec.drafting.inputs import TEXT, Sentence, draft
 from pytest_promptspec.engine.engine import Engine
@@ -116,6 +116,10 @@ class Writer:
         )
         found = await draft(self._engine, self.messages(rule, attempts), shape, Ideas)
         return Ideas(cases=found.cases[:_MOST_IDEAS], conditional=found.conditional)
+
+    def demand(self, rule: Rule) -> Data | None:
+        """The check that the rule spells out for every reply, if this writer cannot write checks itself."""
+        return None
 
     async def good_reply(self, line: ProseLine, case: Case) -> str:
         """Written with no sight of the case's check."""

@@ -17,9 +17,9 @@ from pytest_promptspec.fix.fixer.small.asking import YES_OR_NO, Asker, cut, list
 from pytest_promptspec.fix.fixer.small.reading import FIGURE, Item, Reading
 from pytest_promptspec.fix.patch import Edits
 from pytest_promptspec.fix.relevance import input_of, likeness, topics
-from pytest_promptspec.fix.sentences import Sentence, bullet, rewritten, without
+from pytest_promptspec.fix.sentences import Sentence, rewritten, without
 from pytest_promptspec.targets.calling.ask import paragraphs
-from pytest_promptspec.text import words
+from pytest_promptspec.text import bullet, without_bullet, words
 
 _SAME_SUBJECT = 0.25
 _LINES_AROUND = 3
@@ -216,4 +216,4 @@ def _inputs(examples: Sequence[Example], opening: str = "") -> list[str]:
 
 
 def _bare(text: str) -> str:
-    return re.sub(r"^Line: ", "", text[len(bullet(text)) :])
+    return re.sub(r"^Line: ", "", without_bullet(text))

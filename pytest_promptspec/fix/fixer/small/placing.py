@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from pytest_promptspec.fix.fixer.brief import Brief
 from pytest_promptspec.fix.fixer.small.reading import FIGURE, Item
 from pytest_promptspec.fix.patch import Edits
-from pytest_promptspec.fix.sentences import Sentence, bullet, rewritten
+from pytest_promptspec.fix.sentences import Sentence, rewritten
 from pytest_promptspec.prompts.prose import Edit, ProseLine
+from pytest_promptspec.text import bullet, without_bullet
 
 _HOMES = {"fact": ("knowledge", "instruction", "policy"), "rule": ("policy", "instruction", "knowledge")}
 
@@ -23,12 +24,12 @@ def under(line: ProseLine, text: str, brief: Brief) -> Edits:
     """In a numbered list, the items after it move up by one."""
     if not line.text.strip():
         return (Edit.insert_before(line, text),)
-    edits = [Edit.insert_after(line, _next_bullet(line) + text[len(bullet(text)) :])]
+    edits = [Edit.insert_after(line, _next_bullet(line) + without_bullet(text))]
     for following in brief.lines[brief.lines.index(line) + 1 :]:
         if following.name != line.name or not (_number(line) and _number(following) == _number(line) + 1):
             break
         line = following
-        edits.append(Edit.replace(line, _next_bullet(line) + line.text[len(bullet(line.text)) :]))
+        edits.append(Edit.replace(line, _next_bullet(line) + without_bullet(line.text)))
     return tuple(edits)
 
 
