@@ -1,5 +1,7 @@
 """Rewordings must turn green, near misses must be spared, and a doubtful draft counts for nothing."""
 
+import json
+
 import pytest
 
 BROAD = "On brakes, say to stop riding."
@@ -71,3 +73,16 @@ def test_what_a_suite_asks_of_every_reply_has_no_near_miss(workshop, shop):
     workshop.run()
     assert [each.kind for each in workshop.history.best.neighbours] == ["rewording"]
     assert workshop.history.outcome == "verified"
+
+
+def test_a_capable_fixer_checks_the_drafts_in_place_of_a_small_judge(workshop, shop, server):
+    shop.write(
+        "pyproject.toml",
+        shop.read("pyproject.toml").replace('name = "grader"', 'name = "grader"\nsmall = true'),
+    )
+    workshop.proposes({"add": f" {BROAD}"})
+    proposing = server.fixer
+    server.fixer = lambda call: json.dumps({"same": "yes"}) if "<second>" in call.input else proposing(call)
+    workshop.run().stdout.fnmatch_lines(["Verified fix*"])
+    assert not server.calls_to("grader")
+    assert workshop.text == f"Be brief.\n{BROAD}\n"

@@ -101,9 +101,10 @@ async def _by_a_capable_fixer(runner: PatchRunner, message: str, behaviour: str,
 
 
 async def _is_same(engine: Engine, judge: Model, message: str, behaviour: str, drafted: str) -> bool | None:
-    if judge.settings.is_small:
-        return await small.is_same_need(Asker(engine.caller, judge, temperature=0), message, drafted)
-    return await calls_for_the_same(engine, judge, message, behaviour, drafted)
+    """A small judge cannot tell whether another need calls for the same behaviour. A capable fixer can."""
+    if capable := [each for each in (judge, engine.project.fixer) if not each.settings.is_small]:
+        return await calls_for_the_same(engine, capable[0], message, behaviour, drafted)
+    return await small.is_same_need(Asker(engine.caller, judge, temperature=0), message, drafted)
 
 
 async def _draws_on(source: str, drafted: Case, runner: PatchRunner) -> bool:

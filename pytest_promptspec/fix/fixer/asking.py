@@ -1,5 +1,6 @@
 """Asks the fixer model for edits. Its reply is data: it can name only a line that may be edited."""
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator
@@ -93,6 +94,8 @@ def _read(reply: Reply, brief: Brief) -> Proposal:
             flaw = f"it names {quoted(f'{each.file}:{each.line}', 80)}, which is no line that may be edited"
             return Proposal(reason=reason, flaw=flaw)
         texts = each.text.rstrip().split("\n") if each.text.strip() and each.action != "delete" else []
+        if not line.text.startswith(" "):  # The space after a line's number is no indentation.
+            texts = [re.sub(r"^ (?=\S)", "", text) for text in texts]
         if each.action != "insert_after":
             edits.append(Edit.replace(line, texts.pop(0)) if texts else Edit.delete(line))
         edits += [Edit.insert_after(line, text) for text in texts]
