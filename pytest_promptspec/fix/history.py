@@ -166,6 +166,13 @@ class FixHistory(BaseModel):
         self.rounds.append(Round(number=len(self.rounds) + 1, hint=hint))
         return self.rounds[-1]
 
+    def new_edit(self, patch: Patch) -> Candidate:
+        """A patch that the user wrote has a round of its own."""
+        self.cause = ""
+        record = Candidate.of(patch, "user", "Edited by you.")
+        self.new_round().candidates.append(record)
+        return record
+
     def save(self, folder: Path) -> Path:
         folder.mkdir(exist_ok=True)
         file = folder / f"{self.started[:19].replace(':', '')}-{secrets.token_hex(2)}.json"

@@ -196,15 +196,14 @@ class Cause:
     async def _guilty_sentences(self) -> list[Sentence]:
         """In a long prompt the experiment takes dozens of calls, so the fixer goes first."""
         fixer, sentences = self._known.fixer, self._sentences
-        if fixer.is_small and self._asked < fixer.rounds_a_turn:
-            sentences = self._brief([], "").likeliest_first(sentences)[: small.LIKELIEST]
-        elif len(sentences) <= FEW_LINES:  # They are tried one by one, so the likeliest goes first.
-            sentences = self._brief([], "").likeliest_first(sentences)
-        elif not self._asked:
-            return []
-        if (search := (self.reds[0].family, len(sentences))) in self._searched:
+        is_first_look = fixer.is_small and self._asked < fixer.rounds_a_turn
+        count = min(len(sentences), small.LIKELIEST) if is_first_look else len(sentences)
+        search = (self.reds[0].family, count)
+        if search in self._searched or (count > FEW_LINES and not self._asked):
             return []
         self._searched.add(search)
+        if count <= FEW_LINES:  # They are tried one by one, so the likeliest goes first.
+            sentences = self._brief([], "").likeliest_first(sentences)[:count]
         self._known.stage = "looking for a line that does harm"
         return await self._needed(sentences, without)
 

@@ -137,9 +137,7 @@ class Search:
     async def check(self, patch: Patch) -> tuple[Candidate, Offer | None]:
         """Verifies a patch that the user wrote."""
         self.runner.allow(self.history.call_cap)
-        self.history.cause = ""
-        record = Candidate.of(patch, "user", "Edited by you.")
-        self.history.new_round().candidates.append(record)
+        record = self.history.new_edit(patch)
         try:
             if flaw := breakage(self._reached_with_rows(patch.names), patch.library):
                 raise Unverifiable(flaw)

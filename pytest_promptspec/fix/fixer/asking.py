@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator
 from pytest_promptspec.drafting.inputs import TEXT
 from pytest_promptspec.errors import SampleError, quoted
 from pytest_promptspec.fix.fixer import small
-from pytest_promptspec.fix.fixer.brief import Brief, Proposal, label_of
+from pytest_promptspec.fix.fixer.brief import Brief, Proposal, label_of, or_flaw
 from pytest_promptspec.prompts.prose import Edit
 from pytest_promptspec.targets.calling.ask import (
     FIXER,
@@ -56,10 +56,10 @@ class Fixer:
             return [Proposal(flaw=self._model.settings.todo)]
         if self.is_small:
             return await small.propose(self._caller, self._model, brief)
-        try:
-            return [_read(await self._ask(brief), brief)]
-        except SampleError as error:
-            return [Proposal.of_failed_call(error)]
+        return await or_flaw(self._proposals(brief))
+
+    async def _proposals(self, brief: Brief) -> list[Proposal]:
+        return [_read(await self._ask(brief), brief)]
 
     async def _ask(self, brief: Brief) -> Reply:
         action = {"type": "string", "enum": ["replace", "delete", "insert_after"]}

@@ -1,6 +1,6 @@
 """The evidence on one cause, and how a capable fixer is shown it: whole, as far as its context allows."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Awaitable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -39,9 +39,13 @@ class Proposal:
     flaw: str = ""
     """Why it is no patch at all."""
 
-    @classmethod
-    def of_failed_call(cls, error: SampleError) -> "Proposal":
-        return cls(flaw=f"the call to the fixer failed: {error}")
+
+async def or_flaw(asking: Awaitable[list[Proposal]]) -> list[Proposal]:
+    """A failed call to the fixer ends no search."""
+    try:
+        return await asking
+    except SampleError as error:
+        return [Proposal(flaw=f"the call to the fixer failed: {error}")]
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import zip_longest
 
 from pytest_promptspec.datasets.results import RowResult
-from pytest_promptspec.errors import InputError, SampleError, quoted
+from pytest_promptspec.errors import InputError, quoted
 from pytest_promptspec.fix.fixer.asking import Fixer
-from pytest_promptspec.fix.fixer.brief import Brief, Example, Lesson, Proposal
+from pytest_promptspec.fix.fixer.brief import Brief, Example, Lesson, Proposal, or_flaw
 from pytest_promptspec.fix.fixer.small.asking import Asker
 from pytest_promptspec.fix.fixer.small.scores import RowJobs
 from pytest_promptspec.fix.other_scores import scored
@@ -26,7 +26,6 @@ from pytest_promptspec.targets.model import Model
 _MOST_WORDS = 40  # of one rule
 _SHOWN_WRONG, _SHOWN_RIGHT = 6, 4
 _DRAWN_AT_ONCE, _MOST_DRAWN = 4, 12  # of a kind, to find rows that are still wrong
-_TEMPERATURE_OF_LATER_ATTEMPTS = 0.8
 _PROMPTS = PromptFiles(__file__)
 
 
@@ -82,17 +81,14 @@ class Drafter:
 
     async def _write(self, kind: Kind, brief: Brief) -> list[Proposal]:
         if self._is_for_small(kind):
-            try:
-                return await self._write_with_small(kind, brief)
-            except SampleError as error:
-                return [Proposal.of_failed_call(error)]
+            return await or_flaw(self._write_with_small(kind, brief))
         answers = await all_of(self._fixer.propose(replace(brief, task=task)) for task in self._tasks(kind))
         return [proposal for each in answers for proposal in each]
 
     async def _write_with_small(self, kind: Kind, brief: Brief) -> list[Proposal]:
         ask = Asker(self._runner.engine.caller, self._model, sample=brief.attempt, hint=brief.hint)
         if brief.attempt > 1:
-            ask = replace(ask, temperature=_TEMPERATURE_OF_LATER_ATTEMPTS)
+            ask = ask.bolder
         wrong = [self._latest[row] for row, _ in brief.failing]
         jobs = RowJobs(ask, brief, wrong, list(self._latest.values()))
         if kind.about == "class":

@@ -117,9 +117,7 @@ class ScoreSearch:
     async def check(self, patch: Patch) -> tuple[Candidate, Offer | None]:
         """Verifies a patch that the user wrote."""
         self.runner.allow(self.history.call_cap)
-        self.history.cause = ""
-        record = Candidate.of(patch, "user", "Edited by you.")
-        self.history.new_round().candidates.append(record)
+        record = self.history.new_edit(patch)
         with suppress(OutOfCalls, Unverifiable):
             return record, (await self._verify(patch, record))[1]
         return record, None

@@ -5,12 +5,10 @@ It cannot find the faulty line in a prompt, keep count of lines, or pick a file.
 """
 
 from collections.abc import Awaitable, Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import chain, cycle, islice
 
-from pytest_promptspec.errors import SampleError
-from pytest_promptspec.fix.fixer.brief import Brief, Proposal
+from pytest_promptspec.fix.fixer.brief import Brief, Proposal, or_flaw
 from pytest_promptspec.fix.fixer.small.asking import Asker
 from pytest_promptspec.fix.fixer.small.moves import Moves
 from pytest_promptspec.fix.fixer.small.reading import Item, Reading
@@ -21,7 +19,6 @@ ROUNDS_A_TURN = 8
 """About one of each move."""
 LIKELIEST = 4
 """The sentences that are taken out one by one before it is asked, in a long prompt."""
-_TEMPERATURE_OF_LATER_TRIES = 0.8
 
 Move = Callable[[], Awaitable[list[Proposal]]]
 
@@ -29,19 +26,12 @@ Move = Callable[[], Awaitable[list[Proposal]]]
 async def propose(caller: Caller, model: Model, brief: Brief) -> list[Proposal]:
     """Attempts take the moves in turn. The last attempt's patch is mended too, if it nearly held."""
     read, asker = Reading(brief), Asker(caller, model, sample=brief.attempt, hint=brief.hint)
-    moves, bolder = Moves(asker, read), Moves(replace(asker, temperature=_TEMPERATURE_OF_LATER_TRIES), read)
+    moves, bolder = Moves(asker, read), Moves(asker.bolder, read)
     plan = chain(_plan(moves, bolder, read), cycle(_plan(bolder, bolder, read)))
     planned = next(islice(plan, brief.attempt - 1, None))
     near = [each for each in brief.lessons if each.cured_at == brief.attempt - 1]
     mending: list[Move] = [partial(moves.mend, each) for each in near[-1:]]
-    return [proposal for move in (*mending, planned) for proposal in await _made(move)]
-
-
-async def _made(move: Move) -> list[Proposal]:
-    try:
-        return await move()
-    except SampleError as error:
-        return [Proposal.of_failed_call(error)]
+    return [proposal for move in (*mending, planned) for proposal in await or_flaw(move())]
 
 
 def _plan(moves: Moves, bolder: Moves, read: Reading) -> Iterator[Move]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 from pydantic import RootModel
 
@@ -15,6 +15,7 @@ from pytest_promptspec.targets.model import Model
 _QUOTED_CHARACTERS = 400
 YES_OR_NO = {"type": "string", "enum": ["yes", "no"]}
 _MOST_TOKENS = 200
+_TEMPERATURE_OF_LATER_TRIES = 0.8
 _PROMPTS = PromptFiles(__file__)
 
 
@@ -35,6 +36,11 @@ class Asker:
     temperature: float = 0.2
     sample: int = 1
     hint: str = ""
+
+    @property
+    def bolder(self) -> Self:
+        """For a later try, which would otherwise repeat the first."""
+        return replace(self, temperature=_TEMPERATURE_OF_LATER_TRIES)
 
     async def __call__(self, job: str, shown: str, /, **fields: Any) -> Answer:
         """`fields` are schemas. Raises SampleError if the last one comes back empty."""

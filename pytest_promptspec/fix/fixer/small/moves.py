@@ -147,7 +147,7 @@ class Moves:
     async def _rewording(self, sentence: Sentence, text: str, reason: str) -> list[Proposal]:
         """No case may show the loss of a true line, so it stays unless the new one is on its subject."""
         read = self.reading
-        answer = topics(sentence.text) & topics(reply_of(read.brief.failing[0][1]))
+        answer = topics(sentence.text) & topics(read.wrong_reply)
         if not (
             read.is_guilty(sentence)
             or answer & topics(text)
@@ -178,7 +178,7 @@ class Moves:
         others, group = self.reading.others, self.reading.alike
         shown = paragraphs(listed("Others", _inputs(others)), listed("Group", _inputs(group)))
         answer = await self.ask("subject", shown, language=TEXT, things=list_of_texts(1, 3), category=TEXT)
-        taken, terms = {word for case, _ in others for word in topics(input_of(case))}, []
+        taken, terms = set(self.reading.words_of_others), []
         for term in [*(answer.texts("category") if with_category else ()), *answer.texts("things")]:
             if topics(term) - taken:
                 terms.append(term)
@@ -186,7 +186,7 @@ class Moves:
         return terms or [answer.text("category")]
 
 
-def in_plain_words(check: Check) -> str:
+def _in_plain_words(check: Check) -> str:
     """Shown a pattern, it pastes the pattern."""
     opening = f"The reply must {'not ' if check.negated else ''}contain"
     if isinstance(check, Regex) and check.texts:
@@ -206,7 +206,7 @@ def _failures(examples: Sequence[Example], with_replies: bool = False) -> str:
     for case, sample in examples:
         rows.append(f"User: {cut(input_of(case))}")
         rows += [f"Wrong reply: {cut(reply_of(sample))}"] if with_replies else []
-        demands = [in_plain_words(check) for check in failed_checks((case, sample))]
+        demands = [_in_plain_words(check) for check in failed_checks((case, sample))]
         rows += demands or [f"Problem: {each.check}." for each in sample.verdicts if not each.passed]
     return "\n".join(rows)
 

@@ -63,13 +63,15 @@ class Reading:
         self.wanted = _wanted_by(brief.failing[0])
         """The texts that the leading case misses in its reply."""
         self.alike = [each for each in brief.failing if _wanted_by(each) == self.wanted]
-        self._wrong_reply = reply_of(brief.failing[0][1])
+        self.wrong_reply = reply_of(brief.failing[0][1])
         self.others = [each for each in brief.passing if not self.has_wanted(reply_of(each[1]))]
         """The passing examples that call for another reply."""
         self.figure = next((found[0] for text in self.wanted if (found := FIGURE.search(text))), "")
         self._asked = Counter(word for case, _ in self.alike for word in topics(input_of(case)))
-        shared = {word for case, _ in self.others for word in topics(input_of(case))}
-        self._key_words = {word: count for word, count in self._asked.items() if word not in shared}
+        self.words_of_others = {word for case, _ in self.others for word in topics(input_of(case))}
+        self._key_words = {
+            word: count for word, count in self._asked.items() if word not in self.words_of_others
+        }
 
     def has_wanted(self, text: str) -> bool:
         return any(holds(text, each) for each in (*self.wanted, self.label))
@@ -77,7 +79,7 @@ class Reading:
     @cached_property
     def label(self) -> str:
         """What is wanted, without the frame that the wrong reply has too, such as "Team:"."""
-        said = set(bare_words(self._wrong_reply))
+        said = set(bare_words(self.wrong_reply))
         parts = re.findall(r"[\w-]+", self.wanted[0]) if self.wanted else []
         return " ".join(part for part in parts if not said.issuperset(bare_words(part)))
 
@@ -110,7 +112,7 @@ class Reading:
 
     @property
     def _is_one_of_a_set(self) -> bool:
-        return len(bare_words(self._wrong_reply)) <= _LONGEST_LABEL
+        return len(bare_words(self.wrong_reply)) <= _LONGEST_LABEL
 
     @property
     def is_about_form(self) -> bool:
@@ -131,7 +133,7 @@ class Reading:
     def labels(self) -> list[str]:
         """The answers that the passing cases expect, and the wrong one."""
         values = [value for case, _ in self.others for value in expected_values(case)[:1]]
-        return [*values, self._wrong_reply]
+        return [*values, self.wrong_reply]
 
     def _lists_labels(self, sentence: Sentence) -> bool:
         return len({tuple(bare_words(each)) for each in self.labels if holds(sentence.text, each)}) > 1
@@ -193,7 +195,7 @@ class Reading:
         others = [each for each in self.likeliest_first if each not in self._holders]
         echoed = [each for each in others if self._is_echoed(each)]
         on_subject = [each for each in others if self.is_on_subject(each)]
-        both = [each for each in echoed if each in on_subject]
+        both = [each for each in echoed if self.is_on_subject(each)]
         return next(iter([*self.brief.guilty, *both, *echoed, *on_subject]), None)
 
     def relying_on(self, sentence: Sentence) -> list[Example]:
@@ -238,7 +240,7 @@ class Reading:
     def wrong_figures(self) -> list[tuple[Sentence, str]]:
         """Each sentence that has a figure of the wrong reply, with that figure."""
         asked = FIGURE.findall(input_of(self.alike[0][0]))
-        said = set(FIGURE.findall(self._wrong_reply)) - {self.figure, *asked} if self.figure else set()
+        said = set(FIGURE.findall(self.wrong_reply)) - {self.figure, *asked} if self.figure else set()
         pairs = ((each, figure) for each in self.likeliest_first for figure in FIGURE.findall(each.text))
         return [
             (each, figure)
@@ -274,7 +276,7 @@ class Reading:
     def _sources_of_other_labels(self) -> list[Sentence]:
         """The wrong label often comes from a catch-all, which must stay last."""
         others = (
-            each for each in self.others if bare_words(reply_of(each[1])) != bare_words(self._wrong_reply)
+            each for each in self.others if bare_words(reply_of(each[1])) != bare_words(self.wrong_reply)
         )
         return [source for each in others if (source := self._sources[each[0]])]
 
